@@ -24,6 +24,7 @@ export async function devicePackage(outdir) {
     await cp(join(PREBUILDS, platform), join(outdir, 'prebuilds', platform), { recursive: true });
   }
   await cp('LICENSE', join(outdir, 'LICENSE'));
+  await cp('edge-agent/node-options', join(outdir, 'node-options'));
   const { version, license, type, engines } = JSON.parse(await readFile('package.json', 'utf8'));
   const manifest = { name: 'rockpool-agent', version, description: 'Rockpool on a node', license, type, engines };
   const text = JSON.stringify({ ...manifest, bin: { rockpool: 'main.js' } }, undefined, 2);
