@@ -22,10 +22,13 @@ import { Participation } from './host/participation.ts';
 import { addLocalAddresses, localAddressesOf, PodDoor } from './host/pod-door.ts';
 import { type Supervisor, Watchdog } from './host/watchdog.ts';
 import { type Memory, recall } from './memory.ts';
+import { Traffic } from './metrics/traffic.ts';
+import { UplinkMeter } from './metrics/uplink-meter.ts';
 import { NetworkSwitch } from './network/exchange/switch.ts';
 import { Affiliation } from './pool/affiliation.ts';
 import type { Vitals } from './pool/heartbeat.ts';
 import { Membership } from './pool/membership.ts';
+import { Notes } from './pool/notes/notes.ts';
 import { Pool, type PoolParts } from './pool/pool.ts';
 import { KUBELET } from './proxy/caller.ts';
 import { Documents } from './proxy/documents.ts';
@@ -51,6 +54,7 @@ interface Footing {
   readonly upstream: Upstream;
   readonly credential: NodeCredential;
   readonly supervisor: Supervisor | undefined;
+  readonly traffic: Traffic;
 }
 
 /** Runs until the signal aborts. */
@@ -59,16 +63,24 @@ export async function runAgent(config: AgentConfig, signal: AbortSignal, supervi
   const dial = config.proxy ? dialThrough(new URL(config.proxy)) : dialDirectly;
   const { caFile } = config.cloud;
   // Blobs may come from another host than the cloud's own, so the usual roots stay trusted.
-  const cloud = { dial, tls: { ca: caFile && [await readPem(caFile, 'cloud.caFile'), ...rootCertificates] } };
+  const ca = caFile && [await readPem(caFile, 'cloud.caFile'), ...rootCertificates];
+  const traffic = new Traffic();
+  const cloud = { dial: traffic.counting('cloud', dial), tls: { ca } };
   await readPem(config.apiServer.caFile, 'apiServer.caFile');
   await mkdir(config.stateDir, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
     throw new InputError(`Cannot make stateDir: ${messageOf(error)}. Choose a folder that this user may write to.`);
   });
   const credential = await NodeCredential.load(config, log);
   const affiliation = new Affiliation();
-  const upstream = new Upstream(config.apiServer, credential, dial, affiliation.timing, log);
+  const upstream = new Upstream(
+    config.apiServer,
+    credential,
+    traffic.counting('api-server', dial),
+    affiliation.timing,
+    log,
+  );
   const identity = await readIdentity(config);
-  const footing = { config, log, cloud, identity, affiliation, upstream, credential, supervisor };
+  const footing = { config, log, cloud, identity, affiliation, upstream, credential, supervisor, traffic };
   // The link is tried while the store loads, so that a node which boots offline knows that by its first request.
   await runTogether([(until) => upstream.run(until), (until) => serve(footing, until)], signal);
 }
@@ -98,7 +110,7 @@ async function loadSite(
 }
 
 async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
-  const { config, log, cloud, affiliation, upstream, credential } = footing;
+  const { config, log, cloud, affiliation, upstream, credential, traffic } = footing;
   const { node, stateDir, listen } = config;
   const { timing, roster, rosterChanged } = affiliation;
   await using store = await Store.open(join(stateDir, 'store'), await Cipher.load(config.store.keyFile, log), log);
@@ -109,6 +121,9 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
   if (footing.identity) await affiliate(footing.identity);
   const memory = await recall(store, { ...footing, kubeletToken, timing });
   const { replica, outbox, lease, ownNode } = memory;
+
+  const notes = new Notes(log);
+  const meter = await UplinkMeter.load(store, traffic, timing);
 
   const freshness = new Freshness(replica, timing);
   const services = new CurrentServices(replica, freshness, upstream);
@@ -146,7 +161,9 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
       replica,
       freshness,
       site,
-      network,
+      notes,
+      meter,
+      tasks: [network],
       cloud,
       vitals,
       timing,
@@ -178,6 +195,6 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
     (until: AbortSignal) => credential.run(upstream.transport(KUBELET), until, recoveryFor(config, cloud)),
   ];
   const watchdog = footing.supervisor && new Watchdog(footing.supervisor, kubeletConnection(config, trust), log);
-  const lives = [participation, freshness, documents, upkeep, pods, door, watchdog];
+  const lives = [participation, freshness, documents, upkeep, pods, door, meter, watchdog];
   await runAll([...tasks.map((run) => ({ run })), ...lives], signal);
 }

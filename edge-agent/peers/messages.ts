@@ -31,6 +31,10 @@ export const peerMessageSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('entry') }),
   /** The version of the sender's network map. Body, for a peer that is behind: that map, packed. */
   z.object({ type: z.literal('map'), version: z.int() }),
+  /** Body: the sender's own sealed note or reading. */
+  z.object({ type: z.literal('statement') }),
+  /** Body: a message of upgrade/messages.ts. */
+  z.object({ type: z.literal('upgrade') }),
   z.object({ type: z.literal('catch-up'), id: z.int(), after: z.int().optional() }),
   /** Body: consecutive sealed entries, as parts. */
   z.object({ type: z.literal('entries'), re: z.int() }),

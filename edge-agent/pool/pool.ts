@@ -13,13 +13,16 @@ import { Rotation } from '../device/rotation.ts';
 import { keepVouching } from '../device/vouch.ts';
 import type { AgentConfig } from '../host/config.ts';
 import type { Identity } from '../host/identity.ts';
-import type { NetworkSwitch } from '../network/exchange/switch.ts';
+import type { UplinkMeter } from '../metrics/uplink-meter.ts';
 import { Peers } from '../peers/peers.ts';
 import type { Site } from '../site/site.ts';
 import type { Role } from './election.ts';
 import { FeedSync } from './feed-sync.ts';
 import type { Vitals } from './heartbeat.ts';
+import type { MemberLink, PoolTask } from './link.ts';
 import type { Membership } from './membership.ts';
+import { NoteExchange } from './notes/exchange.ts';
+import type { Notes } from './notes/notes.ts';
 import { Reporter } from './reporter.ts';
 
 export interface PoolParts {
@@ -31,7 +34,9 @@ export interface PoolParts {
   readonly replica: Replica;
   readonly freshness: Freshness;
   readonly site: Site;
-  readonly network?: NetworkSwitch;
+  readonly notes: Notes;
+  readonly meter: UplinkMeter;
+  readonly tasks: readonly PoolTask[];
   readonly cloud: OriginOptions & { readonly dial: Dial };
   readonly vitals: () => Vitals;
   readonly timing: () => Timing;
@@ -103,24 +108,23 @@ export class Pool {
   }
 
   run(signal: AbortSignal): Promise<void> {
-    const { identity, membership, asNode, log } = this.parts;
+    const { identity, membership, asNode, cloud, meter, freshness, tasks, log } = this.parts;
     // A member with no uplink learns of new members this way.
     for (const { changed } of [this.#peers, membership]) changed.subscribe(() => this.#spreadRoster(), signal);
     identity.changed.subscribe(() => this.#session.reconnect("the device's certificate has changed"), signal);
     const site = { run: (until: AbortSignal) => this.parts.site.run(this.#peers, until) };
     const proof = { run: (until: AbortSignal) => keepVouching(asNode, membership, log, until) };
-    const network = { run: (until: AbortSignal) => this.#runNetwork(until) };
-    const lives = [site, this.#peers, this.#session, this.#reporter, this.#feed, this.#rotation, proof, network];
-    return runAll(lives, signal);
-  }
-
-  async #runNetwork(signal: AbortSignal): Promise<void> {
-    const { parts } = this;
-    const links = { session: this.#session, peers: this.#peers, reporter: this.#reporter };
-    await parts.network?.run(
-      { ...parts, ...links, download: (link, until) => download(link, parts.cloud, until) },
-      signal,
-    );
+    const link: MemberLink = {
+      ...this.parts,
+      session: this.#session,
+      peers: this.#peers,
+      reporter: this.#reporter,
+      download: (blob, until) => download(blob, cloud, until),
+    };
+    const notes = new NoteExchange(link, { counts: (device) => meter.read(device), feedLagMs: () => freshness.ageMs });
+    const others = tasks.map((task) => ({ run: (until: AbortSignal) => task.run(link, until) }));
+    const lives = [site, this.#peers, this.#session, this.#reporter, this.#feed, this.#rotation, proof, notes];
+    return runAll([...lives, ...others], signal);
   }
 
   #spreadRoster(): void {

@@ -1,6 +1,6 @@
 // What a declaration means for a pool. The API and `pool apply --dry-run` must agree on this.
 import { DEFAULT_NETWORK_SETTINGS, patchedNetwork } from '../protocol/network/settings.ts';
-import { DEFAULT_POOL_SETTINGS, type PoolSettings } from '../protocol/roster.ts';
+import { DEFAULT_POOL_SETTINGS, type PoolSettings, poolSettingsSchema } from '../protocol/roster.ts';
 import type { PoolPatch, PoolSpec } from './api.ts';
 
 export interface Declared {
@@ -13,9 +13,10 @@ export function patched(current: Declared, patch: PoolPatch): Declared {
     value === null ? [] : [[key, value]],
   );
   const filters = { ...current.settings.filters, ...patch.settings?.filters };
-  const { network: _, ...settings } = { ...current.settings, ...patch.settings, filters };
   const network = patchedNetwork(current.settings.network, patch.settings?.network);
-  return { labels: Object.fromEntries(labels), settings: network ? { ...settings, network } : settings };
+  const merged = Object.entries({ ...current.settings, ...patch.settings, filters, network });
+  const settings = poolSettingsSchema.parse(Object.fromEntries(merged.filter(([, value]) => (value ?? null) !== null)));
+  return { labels: Object.fromEntries(labels), settings };
 }
 
 export function withDefaults(spec: PoolSpec): Declared {

@@ -56,8 +56,8 @@ export const cloudMessageSchema = z.discriminatedUnion('type', [
     base: z.int().optional(),
     link: blobLinkSchema.optional(),
   }),
-  /** Answers a request on the `network` channel when there is nothing to send back. */
-  z.object({ type: z.literal('noted'), re: z.int() }),
+  /** Answers a request when there is nothing to send back. `lacks` names members whose notes should come again. */
+  z.object({ type: z.literal('noted'), re: z.int(), lacks: z.array(z.string()).optional() }),
   z.object({ type: z.literal('refusal'), re: z.int().optional(), reason: z.string() }),
 ]);
 export type CloudMessage = z.infer<typeof cloudMessageSchema>;

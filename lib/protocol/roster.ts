@@ -2,9 +2,11 @@
 import type { KeyObject } from 'node:crypto';
 import { z } from 'zod';
 import { parseDuration } from '../runtime/duration.ts';
+import { dataBudgetSchema } from './budget.ts';
 import { ProtocolError } from './envelope.ts';
 import { deviceIdSchema, MAX_POOL_SIZE, nodeNameSchema, poolNameSchema } from './names.ts';
 import { networkSettingsSchema } from './network/settings.ts';
+import { channelNameSchema } from './releases/version-list.ts';
 import { sealJson, unsealJson } from './signatures.ts';
 import { graceSecondsSchema } from './timing.ts';
 
@@ -57,6 +59,10 @@ export const poolSettingsSchema = z.object({
   keepPodsWhileDark: keepPodsSchema.default('forever'),
   /** Absent while all of it is as by default, which is off. */
   network: networkSettingsSchema.optional(),
+  /** Bytes a month. Passing it raises an event, and stops nothing. */
+  dataBudget: dataBudgetSchema.optional(),
+  /** The channel that the pool's agents follow, if not the default one. */
+  channel: channelNameSchema.optional(),
 });
 export type PoolSettings = z.infer<typeof poolSettingsSchema>;
 

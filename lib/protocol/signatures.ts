@@ -4,7 +4,8 @@ import type { z } from 'zod';
 import { ProtocolError, parseJson } from './envelope.ts';
 
 /** What a signature is for. It is signed too, so a signature made for one purpose is void for another. */
-export type Purpose = 'roster' | 'pulse' | 'feed' | 'beat' | 'assignment' | 'petition' | 'bootstrap' | 'network';
+export type Purpose =
+  'roster' | 'pulse' | 'feed' | 'beat' | 'assignment' | 'petition' | 'bootstrap' | 'network' | 'statement';
 
 const SIGNATURE_BYTES = 64;
 const ED25519_PKCS8_HEADER = Buffer.from('302e020100300506032b657004220420', 'hex');
@@ -50,9 +51,17 @@ export function seal(purpose: Purpose, content: Uint8Array, key: KeyObject): Buf
   return Buffer.concat([signContent(purpose, content, key), content]);
 }
 
+/** Checks nothing. */
+export function contentOf(sealed: Buffer): Buffer {
+  return sealed.subarray(SIGNATURE_BYTES);
+}
+
+export function isSealedBy(purpose: Purpose, sealed: Buffer, key: KeyObject): boolean {
+  return isSigned(purpose, contentOf(sealed), sealed.subarray(0, SIGNATURE_BYTES), key);
+}
+
 export function unseal(purpose: Purpose, sealed: Buffer, key: KeyObject): Buffer {
-  const content = sealed.subarray(SIGNATURE_BYTES);
-  if (isSigned(purpose, content, sealed.subarray(0, SIGNATURE_BYTES), key)) return content;
+  if (isSealedBy(purpose, sealed, key)) return contentOf(sealed);
   throw new ProtocolError(`the ${purpose} signature is not this cluster's`);
 }
 

@@ -33,6 +33,8 @@ export interface Timing {
   readonly shift: number;
   /** 200 s. How long a node has to become Ready once its pool is back, before its pods are left to Kubernetes. */
   readonly boot: number;
+  /** 300 s. Between the readings of a node's meter, each of which also confirms its note. */
+  readonly reading: number;
 }
 
 export function timingFor(graceSeconds: number): Timing {
@@ -52,5 +54,6 @@ export function timingFor(graceSeconds: number): Timing {
     linkSilence: Math.max(2000, grace * 0.16),
     shift: Math.min(300_000, grace * 1.8),
     boot: grace * 4,
+    reading: grace * 6,
   };
 }

@@ -1,0 +1,36 @@
+// How the cloud's functions read a pool's notes.
+import { type Note, noteSchema } from '../../lib/protocol/notes/note.ts';
+import type { Table } from '../platform/table.ts';
+import { type Pool, poolKey } from '../registry/items.ts';
+import { boardSchema, NOTES, type PoolNotes, unpack } from './items.ts';
+
+/** Times are by the cloud's clock, and are never later than the truth. */
+export interface NodeNote {
+  /** Members that say the same share one object. */
+  readonly note: Note;
+  /** When the node wrote it: at its last change, or when the agent last started. */
+  readonly writtenAt: number;
+  /** When the node last signed that it still holds. A node in touch does so every `timing.reading`. */
+  readonly confirmedAt: number;
+  /** How old the node's replica was at its last reading. */
+  readonly feedLagMs?: number;
+}
+
+/** By node. A member is missing until its first note, and a former member is left out. */
+export function notesOf(pool: Pick<Pool, 'members'>, stored: PoolNotes | undefined): Map<string, NodeNote> {
+  const found = new Map<string, NodeNote>();
+  if (!stored) return found;
+  const { texts, members } = unpack(stored.board, boardSchema);
+  const notes = texts.map((text) => noteSchema.parse(JSON.parse(text)));
+  const names = new Map(pool.members.map(({ device, node }) => [device, node]));
+  for (const { device, text, tick, confirmedAt, feedLagMs } of members) {
+    const [node, note] = [names.get(device), notes[text]];
+    if (node && note) found.set(node, { note, writtenAt: tick, confirmedAt, feedLagMs });
+  }
+  return found;
+}
+
+/** For one pool. For many, read `NOTES` beside the pools, and use `notesOf`. */
+export async function readNotes(table: Table, pool: Pool): Promise<Map<string, NodeNote>> {
+  return notesOf(pool, (await table.get(NOTES, poolKey(pool.cluster, pool.name)))?.value);
+}
