@@ -61,20 +61,40 @@ export type ListView = z.infer<typeof listViewSchema>;
 const countsSchema = z.partialRecord(z.enum(VERDICTS), z.int());
 export type Counts = z.infer<typeof countsSchema>;
 
-const rolloutViewSchema = z.object({
+export const rolloutViewSchema = z.object({
   sequence: z.int(),
   state: z.enum(ROLLOUT_STATES),
   startedAt: time,
   endedAt: time.optional(),
   changes: z.array(z.object({ channel: z.string(), minor: z.string(), from: z.string().optional(), to: z.string() })),
+  /** The changes to the nodes' agent. */
+  agentChanges: z.array(z.object({ channel: z.string(), from: z.string().optional(), to: z.string() })).optional(),
   plan: rolloutPlanSchema,
   /** A wave has counts once it has opened, unless the rollout was reverted. */
-  waves: z.array(z.object({ name: z.string(), openedAt: time.optional(), counts: countsSchema.optional() })),
+  waves: z.array(
+    z.object({
+      name: z.string(),
+      openedAt: time.optional(),
+      /** Of all its targets. */
+      counts: countsSchema.optional(),
+      /** Of those among them that are a pool's agents. */
+      agents: countsSchema.optional(),
+    }),
+  ),
   waitingFor: z.string().optional(),
   /** Why it halted. */
   reason: z.string().optional(),
   /** The worst first, and at most 100. After a revert: those that have not yet said that they went back. */
-  troubles: z.array(z.object({ target: z.string(), verdict: z.string(), message: z.string().optional() })),
+  troubles: z.array(
+    z.object({
+      /** `CLUSTER` or `CLUSTER/POOL`. */
+      target: z.string(),
+      /** Set if this is about the pool's agents, and not its add-ons. */
+      agents: z.boolean().optional(),
+      verdict: z.string(),
+      message: z.string().optional(),
+    }),
+  ),
 });
 export type RolloutView = z.infer<typeof rolloutViewSchema>;
 

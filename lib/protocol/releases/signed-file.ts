@@ -1,5 +1,5 @@
-// The frame of bundles and version lists: a line that names the kind and format, a line of JSON that names the signer,
-// brotli-compressed JSON, and a signature over all of that. Nothing is decompressed before the signature has held.
+// The frame of all that an operator signs: a line that names the kind and format, a line of JSON that names the signer,
+// brotli-compressed content, and a signature over all of that. Nothing is decompressed before the signature has held.
 import { createHash, sign, verify } from 'node:crypto';
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import { z } from 'zod';
@@ -15,7 +15,7 @@ export const MAX_CONTENT_BYTES = 32 * 1024 * 1024;
 const FORMAT = 1;
 const SIGNATURE_BYTES = 64;
 
-type Kind = 'bundle' | 'version list';
+type Kind = 'bundle' | 'version list' | 'agent release' | 'agent list';
 
 /** SHA-256, in hexadecimal. */
 export const digestSchema = z.string().regex(/^[0-9a-f]{64}$/);
@@ -31,28 +31,46 @@ function checkSize(what: string, size: number, limit: number): void {
   throw new ProtocolError(`${what} has ${size} bytes, and the limit is ${limit / 1024 / 1024} MiB. Take something out`);
 }
 
-export function sealFile(kind: Kind, content: unknown, { privateKey, publicKey, rotations }: SigningKey): Buffer {
-  const json = Buffer.from(jsonText(content));
-  checkSize(`before compression, the ${kind}`, json.length, MAX_CONTENT_BYTES);
-  const params = { [constants.BROTLI_PARAM_QUALITY]: 9, [constants.BROTLI_PARAM_LGWIN]: 22 };
+/** `quality` is brotli's, from 0 to 11. */
+export function sealBytes(kind: Kind, content: Buffer, key: SigningKey, quality: number): Buffer {
+  const { privateKey, publicKey, rotations } = key;
+  checkSize(`before compression, the ${kind}`, content.length, MAX_CONTENT_BYTES);
+  const params = { [constants.BROTLI_PARAM_QUALITY]: quality, [constants.BROTLI_PARAM_LGWIN]: 22 };
   const signed = Buffer.concat([
     Buffer.from(`rockpool ${kind} ${FORMAT}\n${JSON.stringify({ publicKey, rotations })}\n`),
-    brotliCompressSync(json, { params }),
+    brotliCompressSync(content, { params }),
   ]);
   checkSize(`the ${kind}`, signed.length + SIGNATURE_BYTES, MAX_SIGNED_BYTES);
   return Buffer.concat([signed, sign(null, signed, privateKey)]);
+}
+
+export function sealFile(kind: Kind, content: unknown, key: SigningKey): Buffer {
+  return sealBytes(kind, Buffer.from(jsonText(content)), key, 9);
 }
 
 export interface SignedFile {
   /** The signature is this key's. Whether to trust the key is for the caller to decide, before `read`. */
   readonly signer: Lineage;
   read<T>(schema: z.ZodType<T>): T;
+  /** For content that is not JSON. */
+  readBytes(): Buffer;
+}
+
+const decompress = (compressed: Buffer): Buffer =>
+  brotliDecompressSync(compressed, { maxOutputLength: MAX_CONTENT_BYTES });
+
+function readBytes(kind: Kind, compressed: Buffer): Buffer {
+  try {
+    return decompress(compressed);
+  } catch {
+    throw new ProtocolError(`the ${kind} does not unpack to at most ${MAX_CONTENT_BYTES / 1024 / 1024} MiB`);
+  }
 }
 
 function readContent<T>(kind: Kind, compressed: Buffer, schema: z.ZodType<T>): T {
   let content: unknown;
   try {
-    content = parseExactJson(brotliDecompressSync(compressed, { maxOutputLength: MAX_CONTENT_BYTES }).toString());
+    content = parseExactJson(decompress(compressed).toString());
   } catch {
     throw new ProtocolError(`the ${kind} does not unpack to at most ${MAX_CONTENT_BYTES / 1024 / 1024} MiB of JSON`);
   }
@@ -74,5 +92,6 @@ export function openFile(kind: Kind, bytes: Buffer): SignedFile {
   if (end < 0) throw damaged;
   const signer = parseJson(signed.subarray(title.length, end), signerSchema);
   if (!verify(null, signed, importPublicKey(signer.publicKey), bytes.subarray(signed.length))) throw damaged;
-  return { signer, read: (schema) => readContent(kind, signed.subarray(end + 1), schema) };
+  const content = signed.subarray(end + 1);
+  return { signer, read: (schema) => readContent(kind, content, schema), readBytes: () => readBytes(kind, content) };
 }

@@ -1,16 +1,14 @@
 // The signed list that says which release suits each Kubernetes minor, on each channel.
 import { z } from 'zod';
+import { agentChannelsSchema } from './agent-list.ts';
 import { bundleRefSchema, imageSchema } from './bundle.ts';
+import { channelNameSchema, DEFAULT_CHANNEL } from './channel.ts';
 import { followRotations, keysOf, type SigningKey } from './keys.ts';
 import { manifestSchema } from './manifest.ts';
 import { openFile, sealFile } from './signed-file.ts';
 import { minorOf, minorSchema } from './versions.ts';
 
-export const DEFAULT_CHANNEL = 'stable';
-
-export const channelNameSchema = z.string().regex(/^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$/, {
-  error: 'a channel\'s name has 1 to 40 lower-case letters, digits or "-", and starts with a letter',
-});
+export { channelNameSchema, DEFAULT_CHANNEL };
 
 /** What a channel offers one minor. A rollout chooses between the two. */
 const offerSchema = z.object({ current: bundleRefSchema, previous: bundleRefSchema.optional() });
@@ -21,6 +19,8 @@ export const versionListSchema = z.object({
   /** Rises with each list. Whoever accepts a list must refuse lower ones from then on. */
   sequence: z.int().positive(),
   channels: z.record(channelNameSchema, z.record(minorSchema, offerSchema)),
+  /** Nodes get this part by itself, as an agent list. Without it, each keeps the agent that it has. */
+  agents: agentChannelsSchema.optional(),
   updater: z.object({ image: imageSchema }).optional(),
   /** Objects that every cluster gets. */
   common: z.array(manifestSchema),

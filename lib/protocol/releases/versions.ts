@@ -4,13 +4,18 @@ import { z } from 'zod';
 const NUMBER = '(?:0|[1-9]\\d{0,8})';
 const IDENTIFIER = `(?:${NUMBER}|\\d*[A-Za-z-][0-9A-Za-z-]*)`;
 
-/** Semantic versions without build metadata, so that two versions that rank the same are the same. They fit a label. */
-export const releaseVersionSchema = z
-  .string()
-  .max(63)
-  .regex(new RegExp(`^${NUMBER}\\.${NUMBER}\\.${NUMBER}(?:-${IDENTIFIER}(?:\\.${IDENTIFIER})*)?$`), {
-    error: 'write the Kubernetes minor and a patch number, such as 1.34.0 or 1.34.1-rc.1',
-  });
+/** Without build metadata, so that two versions that rank the same are the same. They fit a label, and a file's name. */
+function semanticVersion(error: string): z.ZodString {
+  const pattern = new RegExp(`^${NUMBER}\\.${NUMBER}\\.${NUMBER}(?:-${IDENTIFIER}(?:\\.${IDENTIFIER})*)?$`);
+  return z.string().max(63).regex(pattern, { error });
+}
+
+export const releaseVersionSchema = semanticVersion(
+  'write the Kubernetes minor and a patch number, such as 1.34.0 or 1.34.1-rc.1',
+);
+
+/** An agent serves every Kubernetes minor, so its versions are its own. */
+export const agentVersionSchema = semanticVersion('write a version of three numbers, such as 0.2.0 or 0.2.1-rc.1');
 
 export const minorSchema = z
   .string()
