@@ -5,9 +5,11 @@ import { z } from 'zod';
 import { isSubdomain } from '../../lib/kube/selectors.ts';
 import { MQTT_PORTS } from '../../lib/link/broker-ports.ts';
 import { nodeNameSchema } from '../../lib/protocol/names.ts';
+import { publicKeySchema } from '../../lib/protocol/releases/keys.ts';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
 import { LOG_LEVELS } from '../../lib/runtime/log.ts';
 import { readUserFile } from '../../lib/runtime/user-file.ts';
+import { metricsSettingsSchema } from '../metrics/settings.ts';
 import { networkSettingsSchema } from '../network/cni/settings.ts';
 
 const port = z.int().min(1).max(65_535);
@@ -99,6 +101,24 @@ export function configSchema(folder: string) {
         returnSeconds: z.int().min(4).max(3600).default(60),
       })
       .prefault({}),
+    upgrade: z
+      .strictObject({
+        /** The operator's public keys. The agent installs what these have signed, and with none it installs nothing. */
+        keys: z.array(publicKeySchema).max(16).default([]),
+        /** How long a new version must run, at the least, before it counts as healthy. */
+        trialSeconds: z.int().min(2).max(1800).default(60),
+      })
+      .prefault({}),
+    /** `rockpool join` takes these from kubelet's own settings. Without them, the agent keeps no static pods. */
+    staticPods: z
+      .strictObject({
+        /** Where kubelet looks for manifests. */
+        folder: path,
+        /** The container runtime's socket. */
+        runtime: path.default('/run/containerd/containerd.sock'),
+      })
+      .optional(),
+    metrics: metricsSettingsSchema(path),
     network: networkSettingsSchema(path),
     logLevel: z.enum(LOG_LEVELS).default('info'),
   });

@@ -12,7 +12,7 @@ export const upgradePhaseSchema = z.enum([
   'waiting',
   /** It is restarting into `wanted`, or runs that and is not yet sure of it. */
   'trial',
-  /** `wanted` failed here, and the node is back on `running`. It will not try that release again. */
+  /** `wanted` failed here, and the node is back on `running`. It will not try that release again by itself. */
   'failed',
   /** Nothing was changed, for a reason that is not the release's: no pinned key, a full disk, an old Node.js. */
   'refused',
@@ -23,8 +23,10 @@ export const upgradeNoteSchema = z.object({
   running: z.string().max(63),
   wanted: z.string().max(63).optional(),
   phase: upgradePhaseSchema,
-  /** Of the assignment that this is about. */
-  generation: z.int().optional(),
+  /** That of the assignment which this is about. A release that failed is tried again under a later one. */
+  attempt: z.int().optional(),
+  /** The cloud's tick when the phase began, or when this agent started. */
+  since: z.int().optional(),
   /** Why it failed, refuses or waits. */
   reason: z.string().max(MAX_UPGRADE_REASON).optional(),
 });
