@@ -53,16 +53,19 @@ export interface RoutingRule {
 
 /** In each chain the first rule that matches decides, unless it only alters the packet. An empty list matches nothing. */
 export interface FirewallRule {
-  /** `mangle` sees forwarded packets, `leave` all that go out, and `nat` the first of each connection that does. */
-  readonly chain: 'input' | 'forward' | 'mangle' | 'leave' | 'nat';
-  /** Not in `leave` or `nat`. */
+  /** `nat` sees the first packet of each connection as it goes out. */
+  readonly chain: 'input' | 'forward' | 'output' | 'nat';
+  /** Not in `output` or `nat`. */
   readonly in?: string;
   readonly out?: string;
   readonly from?: readonly Cidr[];
   readonly to?: readonly Cidr[];
   readonly udpPort?: number;
-  /** `dnat`: kube-proxy has translated its destination. `local`: it has one of the host's addresses as its source. */
-  readonly is?: 'dnat' | 'established' | 'local' | 'redirect';
+  /**
+   * `dnat`: kube-proxy has translated its destination. `local`: it has one of the host's addresses as its source.
+   * `streaming`: it is of a TCP connection, and past the handshake.
+   */
+  readonly is?: 'dnat' | 'established' | 'streaming' | 'local' | 'redirect';
   /**
    * `accept` also opens the host's own firewall, and `pass` leaves the packet to it. `keep-source` overrules any
    * masquerade. `unmark` withdraws kube-proxy's request for one.

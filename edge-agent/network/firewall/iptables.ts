@@ -1,55 +1,13 @@
 // Our chains in iptables, each reached by one jump from a chain of the host's.
-import { command, unlessMissing } from '../kernel/command.ts';
+import { command } from '../kernel/command.ts';
 import type { Difference, FirewallRule } from '../state.ts';
+import { type Iptables, PREFIX, TABLES } from './iptables-tables.ts';
 import { areTagged, MASQUERADE_MARK, tagOf } from './tag.ts';
-
-const PREFIX = 'ROCKPOOL-';
-
-interface Chain {
-  readonly policy: string;
-  readonly rules: string[];
-}
-
-export interface Iptables {
-  /** `iptables-legacy`, `iptables-nft`, or plain `iptables`. */
-  readonly program: string;
-  /** By table, and then by chain. */
-  readonly tables: ReadonlyMap<string, ReadonlyMap<string, Chain>>;
-}
-
-export function parseSave(program: string, saved: string): Iptables {
-  const tables = new Map<string, Map<string, Chain>>();
-  let chains = new Map<string, Chain>();
-  for (const line of saved.split('\n')) {
-    const [first = '', second = '', ...rest] = line.split(' ');
-    if (first.startsWith('*')) {
-      chains = new Map();
-      tables.set(first.slice(1), chains);
-    } else if (first.startsWith(':')) chains.set(first.slice(1), { policy: second, rules: [] });
-    else if (first === '-A') chains.get(second)?.rules.push(rest.join(' '));
-  }
-  return { program, tables };
-}
-
-/** Undefined on a host without it. Asked for no table by name, it loads none. */
-export async function readIptables(program: string, signal: AbortSignal): Promise<Iptables | undefined> {
-  const saved = await command(`${program}-save`, [], { signal }).catch((error: unknown) =>
-    error instanceof Error && /not supported/.test(error.message) ? undefined : unlessMissing(error),
-  );
-  return saved === undefined ? undefined : parseSave(program, saved);
-}
-
-/** Whether anything but Rockpool has rules in it. */
-export function isInUse({ tables }: Iptables): boolean {
-  return [...tables.values()]
-    .flatMap((chains) => [...chains])
-    .filter(([name]) => !name.startsWith(PREFIX))
-    .some(([, { policy, rules }]) => policy === 'DROP' || rules.some((rule) => !rule.startsWith(`-j ${PREFIX}`)));
-}
 
 const CONDITIONS = {
   dnat: '-m conntrack --ctstate DNAT',
   established: '-m conntrack --ctstate ESTABLISHED,RELATED',
+  streaming: '-p tcp --tcp-flags SYN NONE -m conntrack --ctstate ESTABLISHED',
   local: '-m addrtype --src-type LOCAL',
   redirect: '-p icmp --icmp-type redirect',
 };
@@ -86,8 +44,7 @@ interface Placement {
 const PLACEMENTS: readonly Placement[] = [
   { table: 'mangle', parent: 'INPUT', chain: 'input' },
   { table: 'mangle', parent: 'FORWARD', chain: 'forward' },
-  { table: 'mangle', parent: 'FORWARD', chain: 'mangle' },
-  { table: 'mangle', parent: 'POSTROUTING', chain: 'leave' },
+  { table: 'mangle', parent: 'OUTPUT', chain: 'output' },
   { table: 'nat', parent: 'POSTROUTING', chain: 'nat' },
   { table: 'filter', parent: 'INPUT', chain: 'input' },
   { table: 'filter', parent: 'FORWARD', chain: 'forward' },
@@ -124,14 +81,12 @@ function linesFor({ table, parent, chain }: Placement, found: Iptables, rules: r
 
 /** With `isHome` it holds all our rules. Otherwise it holds only the openings that its own policy makes necessary. */
 export function compareIptables(found: Iptables, rules: readonly FirewallRule[], isHome: boolean): Difference {
-  const sections = ['mangle', 'nat', 'filter']
-    .map((table) => ({
-      table,
-      lines: PLACEMENTS.filter((placement) => placement.table === table).flatMap((placement) =>
-        linesFor(placement, found, isHome || table === 'filter' ? rules : []),
-      ),
-    }))
-    .filter(({ lines }) => lines.length > 0);
+  const sections = TABLES.map((table) => ({
+    table,
+    lines: PLACEMENTS.filter((placement) => placement.table === table).flatMap((placement) =>
+      linesFor(placement, found, isHome || table === 'filter' ? rules : []),
+    ),
+  })).filter(({ lines }) => lines.length > 0);
   const input = sections.map(({ table, lines }) => `*${table}\n${lines.join('\n')}\nCOMMIT\n`).join('');
   return {
     changes: sections.flatMap(({ table, lines }) => lines.map((line) => `${found.program} -t ${table} ${line}`)),

@@ -1,7 +1,7 @@
 // Our own table in nftables, and the openings that we need in the host's chains.
-import { z } from 'zod';
-import { command, unlessMissing } from '../kernel/command.ts';
+import { command } from '../kernel/command.ts';
 import type { Difference, FirewallRule } from '../state.ts';
+import type { Chain, Rule } from './nftables-tables.ts';
 import { areTagged, MASQUERADE_MARK, TAG_PREFIX, tagOf } from './tag.ts';
 
 const TABLE = 'ip rockpool';
@@ -10,14 +10,14 @@ const TABLE = 'ip rockpool';
 const CHAINS: Record<FirewallRule['chain'], { type: string; hook: string; prio: number }> = {
   input: { type: 'filter', hook: 'input', prio: -140 },
   forward: { type: 'filter', hook: 'forward', prio: -140 },
-  mangle: { type: 'filter', hook: 'forward', prio: -139 },
-  leave: { type: 'filter', hook: 'postrouting', prio: -140 },
+  output: { type: 'filter', hook: 'output', prio: -140 },
   nat: { type: 'nat', hook: 'postrouting', prio: 90 },
 };
 
 const CONDITIONS = {
   dnat: 'ct status dnat',
   established: 'ct state established,related',
+  streaming: 'tcp flags & syn == 0 ct state established',
   local: 'fib saddr type local',
   redirect: 'icmp type redirect',
 };
@@ -49,41 +49,6 @@ export function nftRule({ in: input, out, from, to, udpPort, is, action }: Firew
 
 const tagged = (rule: string): string => `${rule} comment "${tagOf(rule)}"`;
 
-const chainSchema = z.object({
-  family: z.enum(['ip', 'inet']),
-  table: z.string().regex(/^[\w.-]+$/),
-  name: z.string().regex(/^[\w.-]+$/),
-  type: z.string().optional(),
-  hook: z.string().optional(),
-  prio: z.int().optional(),
-  policy: z.string().optional(),
-});
-export type Chain = z.infer<typeof chainSchema>;
-
-const ruleSchema = z.object({
-  chain: z.string(),
-  handle: z.int(),
-  comment: z.string().optional(),
-  expr: z.array(z.record(z.string(), z.unknown())),
-});
-type Rule = z.infer<typeof ruleSchema>;
-
-const listingSchema = z.object({ nftables: z.array(z.record(z.string(), z.unknown())) });
-
-async function listed<T>(what: string, kind: string, schema: z.ZodType<T>, signal: AbortSignal): Promise<T[]> {
-  const output = await command('nft', ['--json', 'list', ...what.split(' ')], { signal });
-  return listingSchema.parse(JSON.parse(output)).nftables.flatMap((each) => schema.safeParse(each[kind]).data ?? []);
-}
-
-/** Undefined on a host without nftables. */
-export function readChains(signal: AbortSignal): Promise<Chain[] | undefined> {
-  return listed('chains', 'chain', chainSchema, signal).catch((error: unknown) =>
-    error instanceof Error && /not supported/.test(error.message) ? undefined : unlessMissing(error),
-  );
-}
-
-const tableOf = ({ family, table }: Chain): string => `${family} ${table}`;
-
 /** One transaction, so no packet meets half of it. */
 function transaction(lines: readonly string[]): Difference {
   return {
@@ -92,12 +57,8 @@ function transaction(lines: readonly string[]): Difference {
   };
 }
 
-export async function compareTable(
-  rules: readonly FirewallRule[],
-  all: readonly Chain[],
-  signal: AbortSignal,
-): Promise<Difference> {
-  const chains = all.filter((chain) => tableOf(chain) === TABLE);
+export function compareTable(rules: readonly FirewallRule[], all: readonly Chain[]): Difference {
+  const chains = all.filter(({ table }) => table === TABLE);
   if (rules.length === 0) return transaction(chains.length > 0 ? [`delete table ${TABLE}`] : []);
   const wanted = Object.entries(CHAINS);
   const isWhole =
@@ -105,11 +66,10 @@ export async function compareTable(
     wanted.every(([name, { hook, prio }]) =>
       chains.some((it) => it.name === name && it.hook === hook && it.prio === prio && it.policy === 'accept'),
     );
-  const found = isWhole ? await listed(`table ${TABLE}`, 'rule', ruleSchema, signal) : [];
   const lines = isWhole ? [] : [`add table ${TABLE}`, `delete table ${TABLE}`, `add table ${TABLE}`];
   for (const [name, { type, hook, prio }] of wanted) {
     const texts = rules.filter(({ chain }) => chain === name).map(nftRule);
-    const tags = found.filter(({ chain }) => chain === name).map(({ comment }) => comment);
+    const tags = chains.find((chain) => chain.name === name)?.rules.map(({ comment }) => comment) ?? [];
     if (!isWhole) lines.push(`add chain ${TABLE} ${name} { type ${type} hook ${hook} priority ${prio}; }`);
     else if (areTagged(tags, texts)) continue;
     else lines.push(`flush chain ${TABLE} ${name}`);
@@ -123,9 +83,8 @@ function refusesAll({ expr }: Rule): boolean {
   return kinds.length === 1 && (kinds[0] === 'drop' || kinds[0] === 'reject');
 }
 
-async function openingsIn(chain: Chain, rules: readonly FirewallRule[], signal: AbortSignal): Promise<string[]> {
-  const place = `${tableOf(chain)} ${chain.name}`;
-  const found = await listed(`chain ${place}`, 'rule', ruleSchema, signal);
+function openingsIn(chain: Chain, rules: readonly FirewallRule[]): string[] {
+  const [place, found] = [`${chain.table} ${chain.name}`, chain.rules];
   const end = found.find(refusesAll);
   const accepted = rules.filter((rule) => rule.chain === chain.hook && rule.action === 'accept');
   const texts = end || chain.policy === 'drop' ? accepted.map(nftRule) : [];
@@ -144,13 +103,9 @@ async function openingsIn(chain: Chain, rules: readonly FirewallRule[], signal: 
  * A chain that drops by default can be overruled only from inside. Our rules go at its end, so that they change its
  * default and nothing else: what the host or a NetworkPolicy refuses by name stays refused.
  */
-export async function compareOpenings(
-  rules: readonly FirewallRule[],
-  chains: readonly Chain[],
-  signal: AbortSignal,
-): Promise<Difference> {
+export function compareOpenings(rules: readonly FirewallRule[], chains: readonly Chain[]): Difference {
   const filters = chains.filter(
-    (chain) => tableOf(chain) !== TABLE && chain.type === 'filter' && ['input', 'forward'].includes(chain.hook ?? ''),
+    (chain) => chain.table !== TABLE && chain.type === 'filter' && ['input', 'forward'].includes(chain.hook ?? ''),
   );
-  return transaction((await Promise.all(filters.map((chain) => openingsIn(chain, rules, signal)))).flat());
+  return transaction(filters.flatMap((chain) => openingsIn(chain, rules)));
 }

@@ -17,7 +17,9 @@ export const ENVIRONMENT = { PATH: `${process.env.PATH ?? '/usr/bin:/bin'}:/usr/
 
 export class MissingProgram extends InputError {
   constructor(program: string) {
-    super(`The network needs the program "${program}". Install the package ${PACKAGES[program] ?? program}.`);
+    super(
+      `The network needs the program "${program}". Install the package ${PACKAGES[program] ?? program.replace(/^iptables.*/, 'iptables')}.`,
+    );
   }
 }
 

@@ -59,10 +59,10 @@ function firewall({ self, local }: Situation, port: number): FirewallRule[] {
     { chain: 'forward', out: link, is: 'dnat', action: 'accept' },
     { chain: 'forward', out: link, action: 'drop' },
 
-    { chain: 'mangle', in: link, action: 'clamp-mss' },
-    { chain: 'mangle', out: link, action: 'clamp-mss' },
-    { chain: 'mangle', in: link, to: local, action: 'unmark' },
-    { chain: 'leave', out: link, is: 'redirect', action: 'drop' },
+    { chain: 'forward', in: link, action: 'clamp-mss' },
+    { chain: 'forward', out: link, action: 'clamp-mss' },
+    { chain: 'forward', in: link, to: local, action: 'unmark' },
+    { chain: 'output', out: link, is: 'redirect', action: 'drop' },
 
     { chain: 'nat', out: link, from: [...local, own], action: 'keep-source' },
     // The answer has to come back through this node, which alone can undo the translation.

@@ -44,6 +44,8 @@ function firewall({ self, others, local }: Situation): FirewallRule[] {
     { chain: 'input', in: link, to: [...local, beaconAddress(self.address)], action: 'accept' },
     { chain: 'input', in: link, is: 'established', action: 'accept' },
 
+    // Nearly every packet that a node forwards, for us or not, and its handshake has met the other rules.
+    { chain: 'forward', is: 'streaming', action: 'pass' },
     { chain: 'forward', in: link, to: local, action: 'accept' },
     { chain: 'forward', in: link, is: 'established', action: 'accept' },
     { chain: 'forward', out: link, from: local, action: 'accept' },
@@ -51,13 +53,13 @@ function firewall({ self, others, local }: Situation): FirewallRule[] {
     // Or any machine on the LAN could use this node as its way into the other pools.
     { chain: 'forward', out: link, action: 'drop' },
 
-    { chain: 'mangle', in: link, action: 'clamp-mss' },
-    { chain: 'mangle', out: link, action: 'clamp-mss' },
-    { chain: 'mangle', in: link, to: local, action: 'unmark' },
-    // The outer packet would inherit the mark, and be masqueraded.
-    { chain: 'leave', out: link, action: 'unmark' },
-    { chain: 'leave', out: link, is: 'redirect', action: 'drop' },
+    { chain: 'forward', in: link, action: 'clamp-mss' },
+    { chain: 'forward', out: link, action: 'clamp-mss' },
+    { chain: 'forward', in: link, to: local, action: 'unmark' },
+    { chain: 'output', out: link, is: 'redirect', action: 'drop' },
 
+    // The outer packet would inherit the mark, and be masqueraded. kube-proxy marks only what passes a NAT chain.
+    { chain: 'nat', out: link, action: 'unmark' },
     // A neighbour would answer one of our pods by the CNI's path, and not by the way that the question took.
     { chain: 'nat', out: link, from: self.pods, to: nodes, action: snat },
     { chain: 'nat', out: link, from: local, action: 'keep-source' },
