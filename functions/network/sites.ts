@@ -1,5 +1,5 @@
 // One pool's part of the atlas: its nodes' addresses and ranges, and its gateways.
-import type { MapNode } from '../../lib/protocol/network/map.ts';
+import type { Gateway, MapNode } from '../../lib/protocol/network/map.ts';
 import { type Cidr, isWithin, mergeRanges } from '../../lib/protocol/network/ranges.ts';
 import { type NetworkSettings, settingFor } from '../../lib/protocol/network/settings.ts';
 import type { Member } from '../../lib/protocol/roster.ts';
@@ -62,6 +62,24 @@ function candidatesOf(pool: PoolFacts, nodes: readonly MapNode[], around: Surrou
   });
 }
 
+/** Puts a pool behind every other that can carry traffic. It still does if there is no other. */
+const LAST_RESORT = Number.MAX_SAFE_INTEGER;
+
+function transitSince(
+  pool: PoolFacts,
+  gateways: readonly Gateway[],
+  before: number | undefined,
+  { now, lostBefore }: Surroundings,
+): number | undefined {
+  if (!pool.settings.transit || !gateways.some(({ publicAddress }) => publicAddress)) return undefined;
+  const isDown = ({ node }: Gateway): boolean =>
+    pool.states.some(
+      ({ name, state, since }) => name === node && ['dead', 'dark'].includes(state) && since < lostBefore,
+    );
+  if (gateways.every(isDown)) return LAST_RESORT;
+  return before === undefined || before === LAST_RESORT ? now : before;
+}
+
 export function drawSite(
   pool: PoolFacts,
   block: Cidr,
@@ -82,13 +100,12 @@ export function drawSite(
 
   const incumbents = before.site?.gateways.map(({ node }) => node) ?? [];
   const gateways = rankGateways(candidatesOf(pool, nodes, around), settings.gateways, incumbents);
-  const carries = settings.transit && gateways.some(({ publicAddress }) => publicAddress);
   const site = {
     pool: name,
     block,
     ranges: mergeRanges([block, ...nodes.flatMap(({ pods }) => pods)]),
     gateways,
-    transitSince: carries ? (before.site?.transitSince ?? around.now) : undefined,
+    transitSince: transitSince(pool, gateways, before.site?.transitSince, around),
   };
   const contested = mergeRanges(names.flatMap((node) => around.contestedByNode.get(node) ?? []));
   const [mtu, cni] = [settings.mtu, settings.cni];

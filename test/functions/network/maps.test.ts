@@ -49,6 +49,23 @@ test('with no pool to carry their traffic, pools behind NAT get no route to each
   expect(await problems()).toEqual([expect.stringMatching(/^2 of the pools are behind NAT/)]);
 });
 
+test('another public pool carries the traffic once the first has been dark for a while, and then keeps it', async () => {
+  const carrier = async (): Promise<string | undefined> => {
+    await net.sweep();
+    return (await net.mapOf(york, 'y1')).remotes.find(({ pool }) => pool === 'leeds')?.via;
+  };
+  await net.judge(hub, { h1: 'dark' }, HOUR_MS);
+  expect(await carrier()).toBe('shops/hub');
+  await net.judge(hub, { h1: 'dark' }, 1000);
+  await net.sweep();
+  await net.addPool(shops, 'spare', { s1: '10.244.20.0/24' }, { publicAddresses: { s1: '203.0.113.8' } });
+  expect(await carrier()).toBe('shops/hub');
+  await net.judge(hub, { h1: 'dark' }, HOUR_MS);
+  expect(await carrier()).toBe('shops/spare');
+  await net.judge(hub, { h1: 'direct' }, 0);
+  expect(await carrier()).toBe('shops/spare');
+});
+
 test('a gateway is replaced once it has been dead for a while, and does not displace anyone when it returns', async () => {
   await net.judge(leeds, { l1: 'dead' }, 1000);
   await net.sweep();
