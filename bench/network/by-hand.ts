@@ -36,6 +36,12 @@ async function connect(rig: Rig, pool: string, farPool: string): Promise<void> {
   );
 }
 
+/** What Rockpool does for wireguard-go, so that its gain and the cost of Rockpool's rules can be told apart. */
+export async function steerByHand(gateways: readonly RigNode[]): Promise<void> {
+  const steer = "awk '/^Cpus_allowed:/ { print $2 }' /proc/self/status > /sys/class/net/wg/queues/rx-0/rps_cpus";
+  await Promise.all(gateways.map(({ host }) => host.sh(steer)));
+}
+
 export async function connectByHand(rig: Rig, publicPool: string, otherPool: string): Promise<void> {
   await connect(rig, publicPool, otherPool);
   await connect(rig, otherPool, publicPool);

@@ -3,11 +3,11 @@ import { z } from 'zod';
 import { TUNNEL_LINK } from '../../edge-agent/network/names.ts';
 import { waitFor } from '../../local/cluster/wait.ts';
 import { Rig } from '../../local/lab/network-rig.ts';
-import { connectByHand } from './by-hand.ts';
+import { connectByHand, steerByHand } from './by-hand.ts';
 import type { NetworkFigures } from './report.ts';
 
-/** Many short rounds, so that other work on the machine falls on both alike. */
-const ROUNDS = 25;
+/** Many short rounds, so that other work on the machine falls on all alike. */
+const ROUNDS = 20;
 const POOLS = { hub: { public: true, nodes: [{}, {}] }, shop: { nodes: [{}, {}] } };
 
 const resultSchema = z.object({ end: z.object({ sum_received: z.object({ bits_per_second: z.number() }) }) });
@@ -31,6 +31,7 @@ export async function measureThroughput(
 ): Promise<Pick<NetworkFigures, 'throughput' | 'wireguard'>> {
   await using ours = await Rig.start({ name: 'bench-throughput', pools: POOLS });
   await using theirs = await Rig.start({ name: 'bench-by-hand', pools: POOLS });
+  await using tuned = await Rig.start({ name: 'bench-steered', pools: POOLS });
   // With one gateway in each pool, the second node is sure to be a worker.
   ours.publish((map) => ({
     ...map,
@@ -38,16 +39,21 @@ export async function measureThroughput(
     remotes: map.remotes.map((remote) => ({ ...remote, gateways: remote.gateways.slice(0, 1) })),
   }));
   await ours.startAgents();
-  await connectByHand(theirs, 'hub', 'shop');
-  const meters = { rockpool: await meterOn(ours, signal), byHand: await meterOn(theirs, signal) };
+  for (const rig of [theirs, tuned]) await connectByHand(rig, 'hub', 'shop');
+  await steerByHand([tuned.node('hub-1'), tuned.node('shop-1')]);
+  const meters = {
+    rockpool: await meterOn(ours, signal),
+    byHand: await meterOn(theirs, signal),
+    steered: await meterOn(tuned, signal),
+  };
 
   const throughput: NetworkFigures['throughput'] = [];
-  const order: (keyof typeof meters)[] = ['rockpool', 'byHand'];
+  const order: (keyof typeof meters)[] = ['byHand', 'rockpool', 'steered'];
   while (throughput.length < ROUNDS) {
     signal.throwIfAborted();
-    const pair = { rockpool: 0, byHand: 0 };
-    for (const setUp of order.reverse()) pair[setUp] = await meters[setUp]();
-    throughput.push(pair);
+    const round = { rockpool: 0, byHand: 0, steered: 0 };
+    for (const setUp of order.reverse()) round[setUp] = await meters[setUp]();
+    throughput.push(round);
   }
   const isInKernel = (await ours.node('hub-1').host.sh('ip link show type wireguard')).includes(TUNNEL_LINK);
   return { throughput, wireguard: isInKernel ? 'kernel' : 'wireguard-go' };

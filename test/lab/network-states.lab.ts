@@ -116,6 +116,27 @@ describe('on one host', () => {
     expect(await host.perform('remove')).toEqual([]);
   });
 
+  it("kube-proxy's chains are never listed, and wireguard-go's packets are spread over the processors", async () => {
+    await using host = await hostWith('iptables-nft');
+    const [spies, listed] = [join(enclosure.scratch, 'spies'), join(enclosure.scratch, 'listed')];
+    const spy = (program: string): string =>
+      `printf '#!/bin/bash\\nset -o pipefail; (exec -a ${program} %s "$@") | tee -a ${listed}' ` +
+      `${spies}/real/${program} > ${spies}/${program}; chmod +x ${spies}/${program}`;
+    await host.box.sh(
+      'iptables-nft -t nat -N KUBE-SEP-1; iptables-legacy -t nat -N KUBE-SEP-2',
+      'nft add table ip kube-proxy; nft add chain ip kube-proxy KUBE-SEP-3',
+      `mkdir -p ${spies}; cp -a /usr/sbin ${spies}/real; cp -a /usr/sbin/bridge /usr/sbin/xtables* /usr/sbin/*restore ${spies}`,
+      ...['nft', 'iptables-nft', 'iptables-legacy'].map(spy),
+      `mount --bind ${spies} /usr/sbin`,
+    );
+    await host.perform({ desired: asGateway });
+    expect(await host.perform({ desired: asGateway })).toEqual([]);
+    const seen = await host.box.sh(`cat ${listed}`);
+    expect(seen).toContain('MASQUERADE');
+    expect(seen).not.toContain('KUBE-SEP');
+    expect(await host.box.sh('cat /sys/class/net/rockpool-wg/queues/rx-0/rps_cpus')).toMatch(/[1-9a-f]/);
+  });
+
   it('a host without nft has all our rules in iptables', async () => {
     await using host = await hostWith('iptables-nft');
     const sbin = join(enclosure.scratch, 'sbin');

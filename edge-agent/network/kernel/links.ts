@@ -1,5 +1,5 @@
 // What the VXLAN link and the tunnel's link have in common.
-import { writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { readIfPresent } from '../../../lib/runtime/files.ts';
 import type { Difference } from '../state.ts';
@@ -45,6 +45,15 @@ async function forwarding(name: string, exists: boolean): Promise<Difference> {
       if (!(await isForwarding(name))) await writeFile(forwardingPath(name), '1');
     },
   };
+}
+
+/**
+ * wireguard-go hands packets to the kernel from one thread, which then does all their forwarding too. Receive packet
+ * steering gives that work to any processor, and keeps each flow in order. A host that does not allow it is only slower.
+ */
+export async function spreadReceiving(name: string): Promise<void> {
+  const processors = /^Cpus_allowed:\s*(\S+)/m.exec(await readFile('/proc/self/status', 'utf8'))?.[1] ?? '0';
+  await writeFile(`/sys/class/net/${name}/queues/rx-0/rps_cpus`, processors).catch(() => {});
 }
 
 /** `found` is undefined for a link that is about to be made. */

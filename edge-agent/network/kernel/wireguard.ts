@@ -9,7 +9,7 @@ import { TUNNEL_LINK } from '../names.ts';
 import type { Difference, Driver, Tunnel, TunnelPeer } from '../state.ts';
 import { command, ENVIRONMENT, MissingProgram } from './command.ts';
 import { inTurn, NO_DIFFERENCE } from './difference.ts';
-import { deleteLink, readLink, setUpLink } from './links.ts';
+import { deleteLink, readLink, setUpLink, spreadReceiving } from './links.ts';
 
 /** WireGuard gives up a session that is older than this. */
 const SESSION_SECONDS = 180;
@@ -74,7 +74,7 @@ async function startInUserspace(): Promise<void> {
   const [status] = await once(spawn('wireguard-go', [TUNNEL_LINK], options), 'exit').catch((error: unknown) => {
     throw codeOf(error) === 'ENOENT' ? new MissingProgram('wireguard-go') : error;
   });
-  if (status === 0) return;
+  if (status === 0) return spreadReceiving(TUNNEL_LINK);
   throw new Error('The kernel has no WireGuard, and wireguard-go failed. It needs /dev/net/tun and /run/wireguard.');
 }
 

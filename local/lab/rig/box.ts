@@ -10,7 +10,8 @@ import { enclosure, REPOSITORY } from '../enclosure.ts';
 import type { Verbs } from './talker.ts';
 
 // wireguard-go's sockets share one folder. As pid 1, `sleep` reaps orphans by ignoring SIGCHLD.
-const INIT = `mkdir -p /run/wireguard; mount -t tmpfs wireguard /run/wireguard; ip link set lo up; echo
+const INIT = `mkdir -p /run/wireguard; mount -t tmpfs wireguard /run/wireguard
+  mount -t sysfs box /sys; ip link set lo up; echo
   exec env --ignore-signal=CHLD sleep infinity`;
 
 const bundles = new Map<string, Promise<string>>();

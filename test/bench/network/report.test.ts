@@ -4,7 +4,7 @@ import { checkNetwork, type NetworkFigures } from '../../../bench/network/report
 const GOOD: NetworkFigures = {
   wireguard: 'wireguard-go',
   failover: [{ gateway: 'public', ms: [1200, 3000] }],
-  throughput: [{ rockpool: 190, byHand: 200 }],
+  throughput: [{ rockpool: 190, byHand: 200, steered: 210 }],
   map: { pools: 300, peers: 600, routes: 6000, ms: [400, 1000] },
 };
 
