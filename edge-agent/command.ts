@@ -1,6 +1,7 @@
 // The commands of a node. Each loads its code only when it is asked for, so the running agent pays nothing for `join`.
 import { Command, Option } from 'commander';
 import { InputError } from '../lib/runtime/errors.ts';
+import { doctorCommand } from './doctor/command.ts';
 import type { JoinOptions } from './install/join.ts';
 import type { ResetOptions } from './install/reset.ts';
 import type { TokenSources } from './install/token.ts';
@@ -79,4 +80,10 @@ function resetCommand(): Command {
     });
 }
 
-export const nodeCommands: readonly (() => Command)[] = [joinCommand, agentCommand, resetCommand, networkCommand];
+export const nodeCommands: readonly (() => Command)[] = [
+  joinCommand,
+  agentCommand,
+  doctorCommand,
+  resetCommand,
+  networkCommand,
+];

@@ -46,6 +46,8 @@ export interface NodeLayout {
   readonly agentLog: string;
   readonly kubeletConfig: string;
   readonly kubeletLog: string;
+  /** Stands in for a container runtime. */
+  readonly images: string;
   readonly state: string;
   /** What the agent writes for kubelet. */
   readonly kubeletKubeconfig: string;
@@ -64,6 +66,7 @@ export function nodeLayoutOf(dir: string, node: string): NodeLayout {
     agentLog: join(logs, `${node}-agent.log`),
     kubeletConfig: join(folder, 'stand-in-kubelet.json'),
     kubeletLog: join(logs, `${node}-stand-in-kubelet.log`),
+    images: join(folder, 'images'),
     state: join(folder, 'state'),
     kubeletKubeconfig: join(folder, 'state', 'kubelet.kubeconfig'),
     clusterCa: join(folder, 'cluster-ca.crt'),

@@ -41,6 +41,7 @@ export async function writeNodeFiles({ dir, plan }: Site, node: NodePlan, access
     cloud: { url: `https://${LOOPBACK}:${plan.ports.cloud}`, caFile: join(cloudDirOf(dir), 'ca.crt'), joinToken },
     proxy: `http://${LOOPBACK}:${node.ports.uplink}`,
     listen: { host: LOOPBACK, port: node.ports.agent },
+    metrics: { enabled: node.ports.metrics !== undefined, host: LOOPBACK, port: node.ports.metrics },
     lan: {
       host: LOOPBACK,
       port: node.ports.lan,
@@ -52,6 +53,7 @@ export async function writeNodeFiles({ dir, plan }: Site, node: NodePlan, access
     node: node.name,
     number: node.number,
     kubeconfig: files.kubeletKubeconfig,
+    imagesFile: files.images,
     graceSeconds: plan.shape.graceSeconds,
     labels: { [FLEET_LABEL]: plan.id },
   };

@@ -35,6 +35,7 @@ export class DevNode implements AsyncDisposable {
   readonly pool: string;
   /** TCP and UDP. */
   readonly lanPort: number;
+  readonly metricsPort: number | undefined;
   /** Through the agent, as kubelet. */
   readonly kubeconfigPath: string;
   readonly stateDir: string;
@@ -59,6 +60,7 @@ export class DevNode implements AsyncDisposable {
     this.name = plan.name;
     this.pool = plan.pool;
     this.lanPort = plan.ports.lan;
+    this.metricsPort = plan.ports.metrics;
     this.kubeconfigPath = this.#files.kubeconfig;
     this.stateDir = this.#files.state;
     this.logPath = this.#files.agentLog;

@@ -14,7 +14,8 @@ const nodePlanSchema = z.object({
   name: z.string(),
   number: z.int(),
   pool: z.string(),
-  ports: z.object({ agent: port, lan: port, uplink: port }),
+  /** A fleet that was made before agents had metrics has no port for them. */
+  ports: z.object({ agent: port, lan: port, uplink: port, metrics: port.optional() }),
 });
 export type NodePlan = z.infer<typeof nodePlanSchema>;
 
@@ -73,7 +74,8 @@ async function draw(shape: Shape, claim: PortClaim, id = randomBytes(4).toString
   };
   const nodes: NodePlan[] = [];
   for (const member of membersOf(shape)) {
-    nodes.push({ ...member, ports: { agent: await take(), lan: await take(), uplink: await take() } });
+    const own = { agent: await take(), lan: await take(), uplink: await take(), metrics: await take() };
+    nodes.push({ ...member, ports: own });
   }
   return { id, established: false, shape, anchors: claim.anchors, ports, nodes };
 }

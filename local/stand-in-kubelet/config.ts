@@ -7,6 +7,8 @@ export const standInConfigSchema = z.strictObject({
   number: z.int().min(1),
   /** As the agent writes it for kubelet. */
   kubeconfig: z.string(),
+  /** Where it lists the images that it has "pulled", one a line, for `rockpool doctor`. */
+  imagesFile: z.string().optional(),
   graceSeconds: z.number().positive(),
   labels: z.record(z.string(), z.string()),
 });

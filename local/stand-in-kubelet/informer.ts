@@ -19,6 +19,7 @@ export class Informer<T> {
     private readonly resource: Resource,
     private readonly fieldSelector: string,
     private readonly schema: z.ZodType<T>,
+    private readonly namespace?: string,
   ) {}
 
   get objects(): T[] {
@@ -45,13 +46,13 @@ export class Informer<T> {
   }
 
   async #list(): Promise<string> {
-    const { resource, fieldSelector, context } = this;
+    const { resource, namespace, fieldSelector, context } = this;
     using scope = new Scope(context.signal, LIST_TIMEOUT_MS);
     const objects = new Map<string, T>();
     let next: string | undefined;
     for (;;) {
       const query = { fieldSelector, limit: 500, resourceVersion: next ? undefined : '0', continue: next };
-      const list = listObjects(context.client.transport, { resource, query }, scope.signal);
+      const list = listObjects(context.client.transport, { resource, namespace, query }, scope.signal);
       const page = await drainList(list, (object) => objects.set(object.key, this.#parse(object)));
       next = page.continue || undefined;
       if (next) continue;
@@ -64,7 +65,11 @@ export class Informer<T> {
   /** Applies each event, and yields its resource version. */
   async *#watch(after: string): AsyncGenerator<string> {
     const { client, config, signal } = this.context;
-    const collection = { resource: this.resource, query: { fieldSelector: this.fieldSelector } };
+    const collection = {
+      resource: this.resource,
+      namespace: this.namespace,
+      query: { fieldSelector: this.fieldSelector },
+    };
     // Five to ten minutes at the default grace period.
     const window = { after, ms: config.graceSeconds * 6000 * (1 + Math.random()), slackMs: 10_000 };
     for await (const { type, object } of watchWindow(client.transport, collection, window, signal)) {

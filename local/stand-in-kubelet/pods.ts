@@ -1,6 +1,7 @@
 // Pretends to run the node's pods: each gets an address and is reported Running and Ready. No container is started.
 import { z } from 'zod';
 import { ignoreNotFound, requireSuccess } from '../../lib/kube/client.ts';
+import { isWanted, podSchema as needySchema } from '../../lib/kube/pod-needs.ts';
 import { collectionPath, type Resource } from '../../lib/kube/resources.ts';
 import { messageOf } from '../../lib/runtime/errors.ts';
 import { Backoff, forEachLimited, Scope } from '../../lib/runtime/tasks.ts';
@@ -8,6 +9,7 @@ import { conditionsSchema, isReady } from './conditions.ts';
 import type { Context } from './context.ts';
 import { Informer } from './informer.ts';
 import { HOST_IP } from './node.ts';
+import { Supplies } from './supplies.ts';
 
 const PODS: Resource = { group: '', version: 'v1', plural: 'pods', kind: 'Pod', namespaced: true };
 const CONDITIONS = ['PodReadyToStartContainers', 'Initialized', 'ContainersReady', 'Ready'];
@@ -15,14 +17,8 @@ const ADDRESSES_PER_NODE = 1024;
 const CONCURRENT_WRITES = 8;
 const DELETE_TIMEOUT_MS = 30_000;
 
-const podSchema = z.object({
-  metadata: z.object({
-    name: z.string(),
-    namespace: z.string(),
-    uid: z.string(),
-    deletionGracePeriodSeconds: z.number().optional(),
-  }),
-  spec: z.object({ containers: z.array(z.object({ name: z.string(), image: z.string().default('') })) }),
+const podSchema = needySchema.extend({
+  metadata: needySchema.shape.metadata.extend({ deletionGracePeriodSeconds: z.number().optional() }),
   status: z.object({
     phase: z.string().optional(),
     podIP: z.string().optional(),
@@ -70,12 +66,13 @@ function runningStatus(pod: Pod, podIP: string): object {
     podIP,
     podIPs: [{ ip: podIP }],
     conditions: CONDITIONS.map((type) => ({ type, status: 'True', lastTransitionTime: now })),
-    containerStatuses: pod.spec.containers.map((container) => ({ ...container, ...running })),
+    containerStatuses: pod.spec.containers.map(({ name, image }) => ({ name, image, ...running })),
   };
 }
 
 export class PodRunner {
   readonly #informer: Informer<Pod>;
+  readonly #supplies: Supplies;
   /** Versions of pods that have been acted on, though the watch may not show it yet. */
   readonly #done = new WeakSet<Pod>();
   /** By pod uid. */
@@ -85,10 +82,13 @@ export class PodRunner {
 
   constructor(private readonly context: Context) {
     this.#informer = new Informer(context, PODS, `spec.nodeName=${context.config.node}`, podSchema);
+    this.#supplies = new Supplies(context);
     this.#free = new Set(addressesOf(context.config.number));
   }
 
   async run(): Promise<void> {
+    const supply = (): void => this.#supplies.keepFor(this.#informer.objects.filter(isWanted));
+    this.#informer.changes.subscribe(supply, this.context.signal);
     await Promise.all([this.#informer.run(), this.#keepSyncing()]);
   }
 
@@ -133,6 +133,7 @@ export class PodRunner {
 
   async #start(pod: Pod): Promise<void> {
     const { client, signal } = this.context;
+    await this.#supplies.pullImagesOf(pod);
     // The uid keeps a write from landing on a new pod of the same name.
     const patch = { metadata: { uid: pod.metadata.uid }, status: runningStatus(pod, this.#addressFor(pod)) };
     await client.patch(`${pathOf(pod)}/status`, 'strategic', patch, { signal });

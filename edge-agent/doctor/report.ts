@@ -1,0 +1,41 @@
+// A diagnosis as people read it.
+import { counted, type Diagnosis, type Finding } from './finding.ts';
+
+const MARKS: Readonly<Record<Finding['outcome'], string>> = {
+  pass: 'ok',
+  skipped: 'skipped',
+  warn: 'warning',
+  fail: 'FAILED',
+  unknown: 'UNKNOWN',
+};
+const [MARK_WIDTH, CHECK_WIDTH] = [9, 14];
+
+/** Names come from pods, and must not steer the terminal. The escapes are JSON's. */
+export function escaped(line: string): string {
+  const code = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return line.replace(/[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu, code);
+}
+
+function conclusionOf({ node = 'this node', verdict, findings }: Diagnosis): string {
+  const having = (wanted: Finding['outcome']) => findings.filter(({ outcome }) => outcome === wanted);
+  const checks = (wanted: Finding['outcome']): string =>
+    [...new Set(having(wanted).map(({ check }) => check))].join(', ');
+  if (verdict === 'no') return `No: ${node} would not come through a reboot with no uplink. Failed: ${checks('fail')}.`;
+  if (verdict === 'unknown')
+    return `Cannot tell: nothing failed, but these could not be checked: ${checks('unknown')}.`;
+  const warnings = having('warn').length > 0 ? ` See the ${counted(having('warn').length, 'warning')}.` : '';
+  const gaps = checks('skipped') && ` Not covered: ${checks('skipped')}.`;
+  return `Yes: ${node} would survive a reboot with no uplink.${warnings}${gaps}`;
+}
+
+export function reportOf(diagnosis: Diagnosis): string {
+  const lines = diagnosis.findings.flatMap(({ check, outcome, summary, fix }, index) => {
+    // Findings in a row often share their fix, which then follows the last of them.
+    const advice = fix && fix !== diagnosis.findings[index + 1]?.fix ? fix.split('\n') : [];
+    return [
+      `${MARKS[outcome].padEnd(MARK_WIDTH)}${check.padEnd(CHECK_WIDTH)}${summary}`,
+      ...advice.map((line, at) => `${(at === 0 ? '-> ' : '').padStart(MARK_WIDTH + CHECK_WIDTH + 3)}${line}`),
+    ];
+  });
+  return [...lines, '', conclusionOf(diagnosis)].map(escaped).join('\n');
+}

@@ -1,0 +1,59 @@
+// Opens the agent's store as the agent would after a power cut, without touching it. LevelDB has one user at a time
+// and writes as it opens, so this opens a copy.
+import { copyFile, mkdtemp, readdir, readFile, rm, stat, symlink } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { codeOf } from '../../lib/runtime/errors.ts';
+import { createLogger } from '../../lib/runtime/log.ts';
+import { Cipher } from '../cache/cipher.ts';
+import { Store } from '../cache/store.ts';
+
+const ATTEMPTS = 5;
+
+/** Changes when LevelDB makes or deletes a file, and not when it adds to its log. */
+async function outlineOf(path: string): Promise<string> {
+  const names = (await readdir(path)).sort();
+  const manifests = names.filter((name) => name.startsWith('MANIFEST-'));
+  const sizes = await Promise.all(manifests.map(async (name) => (await stat(join(path, name))).size));
+  return [...names, ...sizes].join();
+}
+
+async function copyStore(from: string, to: string): Promise<void> {
+  // The witness goes first: one that is ahead of the log means damage.
+  const names = (await readdir(from)).sort((a, b) => Number(b === 'WITNESS') - Number(a === 'WITNESS'));
+  for (const name of names) {
+    // Tables are most of the store and never change, so they are linked. LevelDB reads a table under the older
+    // extension, and writes only the newer, so it cannot write through the link.
+    if (name.endsWith('.ldb')) await symlink(join(from, name), join(to, name.replace(/ldb$/, 'sst')));
+    else if (/^(WITNESS|CURRENT|MANIFEST-\d+|\d+\.log)$/.test(name)) await copyFile(join(from, name), join(to, name));
+  }
+}
+
+async function readCopy<T>(path: string, cipher: Cipher, read: (store: Store) => Promise<T>): Promise<T> {
+  const copy = await mkdtemp(join(tmpdir(), 'rockpool-doctor-'));
+  try {
+    await copyStore(path, copy);
+    await using store = await Store.open(copy, cipher, createLogger('silent'));
+    const result = await read(store);
+    if (!store.isWritable) throw new Error(`its copy in ${tmpdir()} would not open, so that folder may be full`);
+    return result;
+  } finally {
+    await rm(copy, { recursive: true, force: true });
+  }
+}
+
+/** `read` is repeated if the agent rearranged its files meanwhile, which would look like damage. */
+export async function readStore<T>(path: string, keyFile: string, read: (store: Store) => Promise<T>): Promise<T> {
+  const cipher = new Cipher(Buffer.from(await readFile(keyFile, 'utf8'), 'base64'));
+  await stat(path);
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    try {
+      const before = await outlineOf(path);
+      const result = await readCopy(path, cipher, read);
+      if (before === (await outlineOf(path))) return result;
+    } catch (error) {
+      if (codeOf(error) !== 'ENOENT') throw error;
+    }
+  }
+  throw new Error('it kept changing while it was read');
+}
