@@ -29,5 +29,6 @@ export function written(value: number, unit: Unit): string {
   // Rounded down, so that a near miss never reads as the target, nor a large saving as 100%.
   if (unit === 'share') return `${Math.floor(value * 10_000 + 1e-6) / 100}%`;
   if (unit === 'ms' && value > 1000) return `${Math.ceil(value / 100) / 10} s`;
+  if (unit === 'ms' && value < 10) return `${Math.ceil(value * 100) / 100} ms`;
   return unit === 'ms' ? `${Math.ceil(value)} ms` : Math.round(value).toLocaleString('en-US');
 }

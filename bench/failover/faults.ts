@@ -38,7 +38,7 @@ async function untilReportAnswered({ name, uplink }: DevNode, { fleet, signal }:
 
 export const KILLED: Fault = {
   name: 'killed',
-  targetMs: 10_000,
+  targetMs: 5000,
   strike: (leader) => leader.kill(),
   mend: (node) => node.start(),
 };
@@ -48,7 +48,7 @@ export const FAULTS: readonly Fault[] = [
   { name: 'power cut', targetMs: 10_000, strike: (leader) => leader.freeze(), mend: (node) => node.start() },
   {
     name: 'dead uplink',
-    targetMs: 20_000,
+    targetMs: 15_000,
     aim: untilReportAnswered,
     strike: ({ uplink }) => uplink.cut(),
     mend: ({ uplink }) => uplink.restore(),

@@ -10,7 +10,13 @@ export const USER_AGENT = 'rockpool-bench';
 const agentStatusSchema = z.object({
   replica: z.object({ fresh: z.boolean() }),
   reads: z.object({ upstream: z.number() }),
-  pool: z.object({ role: z.string(), epoch: z.number(), cloud: z.boolean(), peers: z.array(z.string()) }),
+  pool: z.object({
+    role: z.string(),
+    epoch: z.number(),
+    cloud: z.boolean(),
+    peers: z.array(z.string()),
+    snapshots: z.object({ fromPeers: z.number(), fromCloud: z.number() }),
+  }),
 });
 export type AgentStatus = z.infer<typeof agentStatusSchema>;
 

@@ -1,24 +1,25 @@
-// The reference workload's bytes and latency, and then one round of failover on the same fleet.
+// The reference workload's bytes and latency. They come from one run, so that neither can be bought with the other.
 import type { Benchmark } from '../benchmark.ts';
-import { measureFailovers } from '../failover/measure.ts';
-import { checkFailovers, describeFailovers } from '../failover/report.ts';
+import { untilWhole } from '../fleet/pool.ts';
 import { REFERENCE } from '../workload/phases.ts';
 import { measureTraffic } from './measure.ts';
-import { checkTraffic, describeTraffic, TARGET_NODES } from './report.ts';
+import { measurePassThrough } from './pass-through.ts';
+import { checkBytes, checkLatency, checkReplicas, describeTraffic, type RunFigures, TARGET_NODES } from './report.ts';
 import { withStage } from './stage.ts';
 
-export const trafficBenchmark: Benchmark = {
-  summary: 'bytes against native watches, latency to a follower, and one round of failover',
-  nodes: { usual: TARGET_NODES, least: 1 },
-  async run(run) {
-    const traffic = await withStage(run, { scale: REFERENCE, tidy: false }, measureTraffic);
-    const [text, checks] = [describeTraffic(traffic), checkTraffic(traffic)];
-    if (traffic.nodes === 1) return { figures: traffic, text, checks };
-    const failover = await measureFailovers(run, 1);
-    return {
-      figures: { ...traffic, failover },
-      text: `${text}\n\n${describeFailovers(failover)}`,
-      checks: [...checks, ...checkFailovers(failover)],
-    };
-  },
-};
+function benchmarkOf(summary: string, check: typeof checkBytes): Benchmark {
+  return {
+    summary,
+    nodes: { usual: TARGET_NODES, least: 1 },
+    async run(run) {
+      const traffic = await withStage(run, { scale: REFERENCE, tidy: false }, measureTraffic);
+      run.progress('Timing requests that are passed through');
+      const passThrough = await measurePassThrough(await untilWhole(run.fleet, run.signal), run.signal);
+      const figures: RunFigures = { ...traffic, passThrough };
+      return { figures, text: describeTraffic(figures), checks: [...check(figures), ...checkReplicas(figures)] };
+    },
+  };
+}
+
+export const trafficBenchmark = benchmarkOf('bytes on the uplink, against native watches', checkBytes);
+export const latencyBenchmark = benchmarkOf('the same run, checked for delay to a watcher and a request', checkLatency);

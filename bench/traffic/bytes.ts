@@ -27,8 +27,16 @@ export interface Bytes {
   readonly savedAtWorst: number;
 }
 
+/** Both ways, over all the links. */
+export function bytesTo(links: readonly Traffic[], ...destinations: Destination[]): number {
+  return sum(links.flatMap((traffic) => destinations.map((to) => traffic[to].up + traffic[to].down)));
+}
+
 function total(readings: readonly Reading[], link: 'uplink' | 'nativeUplink', destination: Destination): number {
-  return sum(readings.map(({ [link]: traffic }) => traffic[destination].up + traffic[destination].down));
+  return bytesTo(
+    readings.map((reading) => reading[link]),
+    destination,
+  );
 }
 
 export function bytesBetween(before: readonly Reading[], after: readonly Reading[]): Bytes {

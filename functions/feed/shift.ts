@@ -40,6 +40,7 @@ export async function runShift(platform: Platform, cluster: Cluster, id: string,
     await lease.release();
   } catch (error) {
     if (!(error instanceof RelievedError)) throw error;
+    platform.log.info({ cluster: cluster.name }, 'a successor has taken the feed');
   }
 }
 
