@@ -12,6 +12,7 @@ import { Freshness } from './cache/freshness.ts';
 import { Store } from './cache/store.ts';
 import { enrolDevice } from './device/enrolment.ts';
 import { recoveryFor } from './device/recovery.ts';
+import { Checkups } from './doctor/checkups.ts';
 import { CurrentServices } from './filters/current-services.ts';
 import { Filters } from './filters/filters.ts';
 import { type AgentConfig, readPem } from './host/config.ts';
@@ -55,10 +56,16 @@ interface Footing {
   readonly credential: NodeCredential;
   readonly supervisor: Supervisor | undefined;
   readonly traffic: Traffic;
+  readonly configFile: string | undefined;
 }
 
 /** Runs until the signal aborts. */
-export async function runAgent(config: AgentConfig, signal: AbortSignal, supervisor?: Supervisor): Promise<void> {
+export async function runAgent(
+  config: AgentConfig,
+  signal: AbortSignal,
+  supervisor?: Supervisor,
+  configFile?: string,
+): Promise<void> {
   const log = createLogger(config.logLevel);
   const dial = config.proxy ? dialThrough(new URL(config.proxy)) : dialDirectly;
   const { caFile } = config.cloud;
@@ -80,7 +87,7 @@ export async function runAgent(config: AgentConfig, signal: AbortSignal, supervi
     log,
   );
   const identity = await readIdentity(config);
-  const footing = { config, log, cloud, identity, affiliation, upstream, credential, supervisor, traffic };
+  const footing = { config, log, cloud, identity, affiliation, upstream, credential, supervisor, traffic, configFile };
   // The link is tried while the store loads, so that a node which boots offline knows that by its first request.
   await runTogether([(until) => upstream.run(until), (until) => serve(footing, until)], signal);
 }
@@ -110,7 +117,7 @@ async function loadSite(
 }
 
 async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
-  const { config, log, cloud, affiliation, upstream, credential, traffic } = footing;
+  const { config, log, cloud, affiliation, upstream, credential, traffic, configFile } = footing;
   const { node, stateDir, listen } = config;
   const { timing, roster, rosterChanged } = affiliation;
   await using store = await Store.open(join(stateDir, 'store'), await Cipher.load(config.store.keyFile, log), log);
@@ -195,6 +202,9 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
     (until: AbortSignal) => credential.run(upstream.transport(KUBELET), until, recoveryFor(config, cloud)),
   ];
   const watchdog = footing.supervisor && new Watchdog(footing.supervisor, kubeletConnection(config, trust), log);
-  const lives = [participation, freshness, documents, upkeep, pods, door, meter, watchdog];
+  const checkups = configFile
+    ? new Checkups({ configFile, pods, timing, log, publish: (section) => notes.set('doctor', section) })
+    : undefined;
+  const lives = [participation, freshness, documents, upkeep, pods, door, meter, checkups, watchdog];
   await runAll([...tasks.map((run) => ({ run })), ...lives], signal);
 }

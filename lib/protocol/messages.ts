@@ -58,6 +58,9 @@ export const cloudMessageSchema = z.discriminatedUnion('type', [
   }),
   /** Answers a request when there is nothing to send back. `lacks` names members whose notes should come again. */
   z.object({ type: z.literal('noted'), re: z.int(), lacks: z.array(z.string()).optional() }),
+  /** Body: the pool's packed agent orders. */
+  z.object({ type: z.literal('agents'), re: z.int() }),
+  z.object({ type: z.literal('link'), re: z.int(), url: z.url() }),
   z.object({ type: z.literal('refusal'), re: z.int().optional(), reason: z.string() }),
 ]);
 export type CloudMessage = z.infer<typeof cloudMessageSchema>;

@@ -18,6 +18,8 @@ const pulseSchema = z.object({
   head: z.object({ seq: z.int(), digest: z.string(), confirmedAt: z.int() }).optional(),
   /** The version of the pool's network map, if it has one. */
   network: z.int().optional(),
+  /** The stamp of the pool's agent assignment, if the version list names agents. */
+  agents: z.int().optional(),
 });
 export type Pulse = z.infer<typeof pulseSchema>;
 export type FeedHead = NonNullable<Pulse['head']>;

@@ -6,9 +6,10 @@ import { dataBudgetSchema } from './budget.ts';
 import { ProtocolError } from './envelope.ts';
 import { deviceIdSchema, MAX_POOL_SIZE, nodeNameSchema, poolNameSchema } from './names.ts';
 import { networkSettingsSchema } from './network/settings.ts';
-import { channelNameSchema } from './releases/version-list.ts';
+import { channelNameSchema } from './releases/channel.ts';
 import { sealJson, unsealJson } from './signatures.ts';
 import { graceSecondsSchema } from './timing.ts';
+import { maintenanceWindowSchema } from './versions/window.ts';
 
 export const MAX_FILTER_CLIENTS = 16;
 
@@ -63,6 +64,8 @@ export const poolSettingsSchema = z.object({
   dataBudget: dataBudgetSchema.optional(),
   /** The channel that the pool's agents follow, if not the default one. */
   channel: channelNameSchema.optional(),
+  /** When the pool's agents may be upgraded. Without one, at any time. */
+  maintenanceWindow: maintenanceWindowSchema.optional(),
 });
 export type PoolSettings = z.infer<typeof poolSettingsSchema>;
 

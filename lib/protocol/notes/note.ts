@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { doctorSectionSchema } from './doctor.ts';
 import { upgradeNoteSchema } from './upgrade.ts';
 import { versionsSectionSchema } from './versions.ts';
+import { workloadsSectionSchema } from './workloads.ts';
 
 /** As JSON. With the next, it keeps the notes of the largest pool inside one DynamoDB item. */
 export const MAX_SECTION_BYTES = 1024;
@@ -16,6 +17,7 @@ function section<T>(schema: z.ZodType<T>) {
 export const noteSchema = z.object({
   versions: section(versionsSectionSchema),
   upgrade: section(upgradeNoteSchema),
+  workloads: section(workloadsSectionSchema),
   doctor: section(doctorSectionSchema),
 });
 export type Note = Partial<z.infer<typeof noteSchema>>;
