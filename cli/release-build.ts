@@ -7,7 +7,7 @@ import { checkSuccession, outlineOf } from '../lib/addons/compatibility.ts';
 import { readSigningKey } from '../lib/addons/key-file.ts';
 import { Mistakes } from '../lib/addons/source/mistakes.ts';
 import { readSource } from '../lib/addons/source.ts';
-import { type Release, refOf, sealBundle } from '../lib/protocol/releases/bundle.ts';
+import { type BundleRef, type Release, refOf, sealBundle } from '../lib/protocol/releases/bundle.ts';
 import { keyId, keysOf, type SigningKey } from '../lib/protocol/releases/keys.ts';
 import { InputError, messageOf } from '../lib/runtime/errors.ts';
 import { writeAtomically } from '../lib/runtime/files.ts';
@@ -60,9 +60,26 @@ async function bundleAt(path: string): Promise<BundleFile[]> {
   return [bundle];
 }
 
-async function outputPath(output: string, { version }: Release): Promise<string> {
+/** `name` is the file's, if `output` is a folder. */
+export async function outputPath(output: string, name: string): Promise<string> {
   const isFolder = /[/\\]$/.test(output) || (await stat(output).catch(() => undefined))?.isDirectory();
-  return isFolder ? join(output, `rockpool-${version}.bundle`) : output;
+  return isFolder ? join(output, name) : output;
+}
+
+interface Built {
+  readonly title: string;
+  readonly file: string;
+  readonly bytes: Buffer;
+  readonly ref: BundleRef;
+  readonly key: SigningKey;
+}
+
+export async function writeRelease({ title, file, bytes, ref, key }: Built, { json }: BuildOptions): Promise<void> {
+  await writeAtomically(file, bytes, 0o644).catch((error: unknown) => {
+    throw new InputError(`Cannot write ${file}: ${messageOf(error)}`);
+  });
+  if (json) return printJson({ ...ref, file, key: keyId(key.publicKey) });
+  print(`${title} built as ${file}\n  ${ref.size} bytes, SHA-256 ${ref.digest}, key ${keyId(key.publicKey)}`);
 }
 
 export async function checkRelease(dir: string, { previous = [] }: CheckOptions): Promise<void> {
@@ -74,17 +91,10 @@ export async function checkRelease(dir: string, { previous = [] }: CheckOptions)
 export async function buildRelease(dir: string, options: BuildOptions): Promise<void> {
   const release = await readSource(dir);
   const key = await readSigningKey(options.key);
-  const file = await outputPath(options.output, release);
+  const file = await outputPath(options.output, `rockpool-${release.version}.bundle`);
   const named = await Promise.all((options.previous ?? []).map(readBundleFile));
   requireSuccession(dir, release, [...named, ...(await bundleAt(file)), ...(await bundlesIn(dirname(file), key))]);
 
   const bytes = sealBundle(release, key);
-  await writeAtomically(file, bytes, 0o644).catch((error: unknown) => {
-    throw new InputError(`Cannot write ${file}: ${messageOf(error)}`);
-  });
-  const ref = refOf(release, bytes);
-  if (options.json) return printJson({ ...ref, file, key: keyId(key.publicKey) });
-  print(
-    `${summary(release)} built as ${file}\n  ${ref.size} bytes, SHA-256 ${ref.digest}, key ${keyId(key.publicKey)}`,
-  );
+  await writeRelease({ title: summary(release), file, bytes, ref: refOf(release, bytes), key }, options);
 }

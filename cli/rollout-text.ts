@@ -1,5 +1,6 @@
 // A rollout, for people.
 import type { Counts, RolloutView } from '../lib/operator/rollouts.ts';
+import type { AgentChange } from '../lib/protocol/versions/agent-offers.ts';
 import type { Change } from '../lib/protocol/versions/offers.ts';
 import type { Wave } from '../lib/protocol/versions/plan.ts';
 import { age, table } from './output.ts';
@@ -10,10 +11,16 @@ export function changeText({ channel, minor, from, to }: Change): string {
   return `${channel} ${minor}: ${from ?? 'nothing'} -> ${to}`;
 }
 
-function selectionText({ clusters, pools, percent }: Wave = {}): string {
-  const among = pools
-    ? `pools ${pools}${clusters ? ` in ${clusters}` : ''}`
-    : `clusters${clusters ? ` ${clusters}` : ''}`;
+export function agentChangeText({ channel, from, to }: AgentChange): string {
+  return `${channel} agent: ${from ?? 'as installed'} -> ${to}`;
+}
+
+/** For agents, every wave is one of pools. */
+function selectionText({ clusters, pools, percent }: Wave, isOfAgents: boolean): string {
+  const among =
+    pools || isOfAgents
+      ? `pools${pools ? ` ${pools}` : ''}${clusters ? ` in ${clusters}` : ''}`
+      : `clusters${clusters ? ` ${clusters}` : ''}`;
   return percent ? `${percent}% of ${among}` : among;
 }
 
@@ -25,15 +32,25 @@ function countsText(counts: Counts | undefined): string {
 export function rolloutText(rollout: RolloutView, now: number): string {
   const { sequence, state, startedAt, endedAt, changes, plan, waves, waitingFor, reason, troubles } = rollout;
   const when = endedAt ? `${age(endedAt, now)} ago` : `since ${age(startedAt, now)} ago`;
-  const summary = [`rollout of list ${sequence}: ${state}, ${when}`, ...changes.map(changeText)].join('\n  ');
-  if (changes.length === 0) return `${summary}\n  no release changes`;
+  const lines = [...changes.map(changeText), ...(rollout.agentChanges ?? []).map(agentChangeText)];
+  const summary = [`rollout of list ${sequence}: ${state}, ${when}`, ...lines].join('\n  ');
+  if (lines.length === 0) return `${summary}\n  no release changes`;
 
   const planned = [...(plan.canary ? [plan.canary] : []), ...(plan.waves ?? [])];
   const waveRows = waves.map(({ name, openedAt, counts }, index) => {
-    return [name, selectionText(planned[index]), openedAt ? `${age(openedAt, now)} ago` : '', countsText(counts)];
+    return [
+      name,
+      selectionText(planned[index] ?? {}, changes.length === 0),
+      openedAt ? `${age(openedAt, now)} ago` : '',
+      countsText(counts),
+    ];
   });
   const shown = troubles.filter(({ verdict, message }) => verdict !== 'waiting' || message).slice(0, MAX_TROUBLES);
-  const troubleRows = shown.map(({ target, verdict, message = '' }) => [target, verdict, message]);
+  const troubleRows = shown.map(({ target, agents, verdict, message = '' }) => [
+    agents ? `${target} (agents)` : target,
+    verdict,
+    message,
+  ]);
   const isReverted = state === 'halted' || state === 'aborted';
   return [
     summary,
@@ -42,7 +59,8 @@ export function rolloutText(rollout: RolloutView, now: number): string {
     shown.length === MAX_TROUBLES && 'There may be more: see --json, or "rockpool monitoring clusters".',
     waitingFor && `Waiting for ${waitingFor}.`,
     reason && `Halted because ${reason}.`,
-    isReverted && 'Every cluster is told to take the previous release. Publish a better one, or use "resume --retry".',
+    isReverted &&
+      `Every ${changes.length > 0 ? 'cluster' : 'pool'} is told to take the previous release. Publish a better one, or use "resume --retry".`,
   ]
     .filter(Boolean)
     .join('\n\n');

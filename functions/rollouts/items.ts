@@ -1,6 +1,7 @@
-// What the cloud keeps about add-ons: the published list with its rollout, settings, and each cluster's report.
+// What the cloud keeps about versions: the published list with its rollout, settings, and each cluster's report.
 import { z } from 'zod';
 import { commonSummarySchema, ROLLOUT_STATES } from '../../lib/operator/rollouts.ts';
+import { agentChannelsSchema } from '../../lib/protocol/releases/agent-list.ts';
 import { versionListSchema } from '../../lib/protocol/releases/version-list.ts';
 import { listPointerSchema } from '../../lib/protocol/versions/assignment.ts';
 import { rolloutPlanSchema } from '../../lib/protocol/versions/plan.ts';
@@ -9,7 +10,7 @@ import type { Partition } from '../platform/table.ts';
 
 const bytes = z.custom<Uint8Array>((value) => value instanceof Uint8Array);
 
-/** Of a bundle or a version list. Every cluster's agent may read all of these. */
+/** Of a bundle, an agent release or a version list. Every cluster's agent may read all of these. */
 export const publishedBlob = (sha256: string): string => `published/${sha256}`;
 /** Of the assignments that are too large for a message. */
 export const assignmentBlobs = (clusterUid: string): string => `assignments/${clusterUid}/`;
@@ -18,6 +19,8 @@ const openedWaveSchema = z.object({
   at: z.number(),
   /** For a wave with `percent`: the highest rank that it admits. */
   cutoff: z.number().optional(),
+  /** The same for pools' agents, whose share is always one of pools. */
+  agentCutoff: z.number().optional(),
   /** How many clusters it had when it opened. */
   clusters: z.number(),
 });
@@ -38,6 +41,10 @@ const rolloutSchema = z.object({
   soakEndsAt: z.number().optional(),
   /** Why it halted. */
   reason: z.string().optional(),
+  /** The versions of the agent that had failed when it halted. */
+  failedAgents: z.array(z.string()).optional(),
+  /** How often an operator has retried any rollout. A node tries an agent again only when this has changed. */
+  retries: z.number().optional(),
 });
 export type Rollout = z.infer<typeof rolloutSchema>;
 
@@ -54,6 +61,8 @@ const publicationSchema = z.object({
   intent: z.string(),
   /** These are copied from the list, which saves reading it. */
   channels: versionListSchema.shape.channels,
+  /** `signed` is the agent list, which pools are sent as it is. */
+  agents: z.object({ channels: agentChannelsSchema, signed: bytes }).optional(),
   updaterImage: z.string().optional(),
   common: commonSummarySchema.optional(),
   /** The public keys in force. */

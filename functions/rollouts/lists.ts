@@ -7,9 +7,11 @@ import { identityOf } from '../../lib/protocol/releases/manifest.ts';
 import { digestOf } from '../../lib/protocol/releases/signed-file.ts';
 import { type OpenedList, openVersionList } from '../../lib/protocol/releases/version-list.ts';
 import { minorOf } from '../../lib/protocol/releases/versions.ts';
+import { agentSideOf } from '../../lib/protocol/versions/agent-offers.ts';
 import { sideOf } from '../../lib/protocol/versions/offers.ts';
 import { Refusal } from '../platform/http.ts';
 import type { Platform } from '../platform/ports.ts';
+import { checkedAgents } from './agent-releases.ts';
 import { type Proposal, publish } from './commands.ts';
 import { readAll } from './fleet.ts';
 import { publishedBlob } from './items.ts';
@@ -54,13 +56,15 @@ export async function proposeList(platform: Platform, request: z.output<typeof l
   const opened = openVersionList(bytes, request.trust ? [request.trust] : (before?.keys ?? []));
   checkOffers(opened, await readAll(table, RELEASES));
 
-  const { sequence, channels, ...rest } = opened.list;
+  const { sequence, channels, agents, ...rest } = opened.list;
+  const wantedAgents = agents ? [agentSideOf(agents, 'current')] : [];
   const plan = request.rollout;
   const proposal = {
     list: { sequence, sha256: digestOf(bytes), size: bytes.length },
     publishedAt: platform.now(),
-    intent: digestOfJson([sideOf(channels, 'current'), jsonText(rest), opened.pinned, plan]),
+    intent: digestOfJson([sideOf(channels, 'current'), jsonText(rest), opened.pinned, plan, ...wantedAgents]),
     channels,
+    agents: await checkedAgents(table, opened, request.agentList),
     updaterImage: rest.updater?.image,
     common: { count: rest.common.length, objects: rest.common.slice(0, MAX_NAMED_OBJECTS).map(identityOf) },
     keys: opened.pinned,

@@ -16,10 +16,13 @@ import { readPublication } from './published.ts';
 const releaseSchema = bundleRefSchema.extend({ signer: z.string(), outline: outlineSchema, publishedAt: z.number() });
 export type PublishedRelease = z.infer<typeof releaseSchema>;
 
+/** What is kept of a bundle and of an agent alike. */
+type Signed = Omit<PublishedRelease, 'outline'>;
+
 /** Keyed by version. An item is written once, after its blob. */
 export const RELEASES: Partition<PublishedRelease> = { name: 'release', schema: releaseSchema };
 
-export function releaseView({ version, digest, size, signer, publishedAt }: PublishedRelease): ReleaseView {
+export function releaseView({ version, digest, size, signer, publishedAt }: Signed): ReleaseView {
   return { version, digest, size, key: keyId(signer), publishedAt: isoTime(publishedAt) };
 }
 
@@ -28,13 +31,34 @@ export function trustedKeys(publication: Publication | undefined, trust: string 
   return [...new Set([...(publication?.keys ?? []), ...(trust ? [trust] : [])])];
 }
 
-function repeated(published: PublishedRelease, digest: string): ReleaseResult {
+function repeated(published: Signed, digest: string): ReleaseResult {
   if (published.digest === digest) return { outcome: 'unchanged', release: releaseView(published) };
   throw new Refusal(
     409,
     `Release ${published.version} was published on ${isoTime(published.publishedAt)} with other content, ` +
       'and can never change. Give this one a new version.',
   );
+}
+
+/** `admit` throws to refuse a version that is new. */
+export async function storeOnce<Stored extends Signed>(
+  { table, blobs }: Platform,
+  partition: Partition<Stored>,
+  published: Stored,
+  bytes: Buffer,
+  admit?: () => Promise<void>,
+): Promise<ReleaseResult> {
+  const { version, digest } = published;
+  const existing = await table.get(partition, version);
+  if (existing) return repeated(existing.value, digest);
+  await admit?.();
+  await blobs.put(publishedBlob(digest), bytes);
+  if (await table.put(partition, version, published, undefined)) {
+    return { outcome: 'created', release: releaseView(published) };
+  }
+  const winner = await table.get(partition, version);
+  if (!winner) throw new Error(`release ${version} could be neither written nor read`);
+  return repeated(winner.value, digest);
 }
 
 /** Versions may be published in any order, so the rule is checked both ways. */
@@ -48,26 +72,12 @@ async function requireSuccession(table: Table, outline: Outline): Promise<void> 
 }
 
 export async function publishRelease(platform: Platform, { content, trust }: ReleaseRequest): Promise<ReleaseResult> {
-  const { table, blobs } = platform;
+  const { table } = platform;
   const bytes = Buffer.from(content, 'base64');
   const release = openNewBundle(bytes, trustedKeys(await readPublication(table), trust));
   const ref = refOf(release, bytes);
-  const existing = await table.get(RELEASES, ref.version);
-  if (existing) return repeated(existing.value, ref.digest);
   const outline = outlineOf(release);
-  await requireSuccession(table, outline);
-
-  await blobs.put(publishedBlob(ref.digest), bytes);
-  const published = {
-    ...ref,
-    outline,
-    signer: openFile('bundle', bytes).signer.publicKey,
-    publishedAt: platform.now(),
-  };
-  if (await table.put(RELEASES, ref.version, published, undefined)) {
-    return { outcome: 'created', release: releaseView(published) };
-  }
-  const winner = await table.get(RELEASES, ref.version);
-  if (!winner) throw new Error(`release ${ref.version} could be neither written nor read`);
-  return repeated(winner.value, ref.digest);
+  const signer = openFile('bundle', bytes).signer.publicKey;
+  const published = { ...ref, outline, signer, publishedAt: platform.now() };
+  return storeOnce(platform, RELEASES, published, bytes, () => requireSuccession(table, outline));
 }

@@ -1,13 +1,18 @@
 // Answers a cluster's updater: stores its report and gives it any newer assignment, or says where a bundle is.
+// Pools ask about their agents on the same channel.
+import { z } from 'zod';
 import { decodeMessage, type Received } from '../../lib/protocol/envelope.ts';
 import { CLUSTER_AGENT_POOL } from '../../lib/protocol/names.ts';
+import { agentRequestSchema } from '../../lib/protocol/versions/agent-assignment.ts';
 import { type VersionsRequest, versionsRequestSchema } from '../../lib/protocol/versions/messages.ts';
 import { unpackReport } from '../../lib/protocol/versions/report.ts';
 import { InputError } from '../../lib/runtime/errors.ts';
 import { type DeviceMessage, type Handler, readTopicEvent } from '../platform/invocation.ts';
 import type { Platform } from '../platform/ports.ts';
 import type { Table } from '../platform/table.ts';
+import { ClusterAccess } from '../registry/cluster-access.ts';
 import type { Cluster } from '../registry/items.ts';
+import { answerMember } from './agent-requests.ts';
 import { assignmentOf, Courier, generationFor } from './courier.ts';
 import { splitGeneration } from './generation.ts';
 import { type Publication, publishedBlob, type Standing } from './items.ts';
@@ -18,6 +23,8 @@ import { requireAgentsCluster, storeReport } from './standing.ts';
 
 /** By how much the broker's clock and this one may differ. */
 const CLOCK_SKEW_MS = 250;
+
+const requestSchema = z.discriminatedUnion('type', [versionsRequestSchema, agentRequestSchema]);
 
 /** Undefined if the cluster has gone, or turns out to hold the right assignment. */
 async function profileToSend(
@@ -38,20 +45,23 @@ async function profileToSend(
 
 class Desk {
   readonly #courier: Courier;
+  readonly #access: ClusterAccess;
   #last: { readonly publication?: Publication; readonly readAt: number } | undefined;
 
   constructor(private readonly platform: Platform) {
     this.#courier = new Courier(platform);
+    this.#access = new ClusterAccess(platform);
   }
 
-  async answer(message: DeviceMessage): Promise<void> {
+  async answer(event: unknown): Promise<void> {
+    const message = readTopicEvent(event);
     const { sender, payload } = message;
-    let request: Received<VersionsRequest> | undefined;
+    let request: Received<z.infer<typeof requestSchema>> | undefined;
     try {
-      request = decodeMessage(payload, versionsRequestSchema);
-      await (request.type === 'locate'
-        ? this.#locate(message, request.id, request.sha256)
-        : this.#note(message, request));
+      request = decodeMessage(payload, requestSchema);
+      if (request.type === 'report') await this.#note(message, request);
+      else if (request.type === 'locate') await this.#locate(message, request.id, request.sha256);
+      else await answerMember(this.platform, this.#access, event);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       this.platform.log.warn({ ...sender, reason: error.message }, 'refused a message');
@@ -95,5 +105,5 @@ class Desk {
 
 export function versionsReportHandler(platform: Platform): Handler {
   const desk = new Desk(platform);
-  return async (event) => desk.answer(readTopicEvent(event));
+  return async (event) => desk.answer(event);
 }

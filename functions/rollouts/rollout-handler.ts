@@ -6,20 +6,17 @@ import { CLUSTER_AGENTS } from '../enrolment/items.ts';
 import { deadlineOf, type Handler } from '../platform/invocation.ts';
 import type { Platform } from '../platform/ports.ts';
 import type { Table } from '../platform/table.ts';
-import type { Pool } from '../registry/items.ts';
 import { assignmentOf, Courier, generationFor } from './courier.ts';
-import { type Member, readAll, readMembers, readPools, readTargets } from './fleet.ts';
+import { type Member, type PoolsByCluster, readAll, readMembers, readPools, readTargets } from './fleet.ts';
 import { type Publication, SETTINGS, type StoredSettings } from './items.ts';
 import { digestOfJson, type Profile, profileOf, reviseProfile } from './profile.ts';
 import { changePublication, readPublication, sendOwed } from './published.ts';
-import { type Step, step } from './rollout.ts';
+import { movesAgents, type Step, step } from './rollout.ts';
 import { isSilent } from './sighting.ts';
 import { isActive } from './waves.ts';
 
 /** About 1,500 publishes a second on AWS, under IoT Core's smallest regional quota of 2,000. */
 const CONCURRENCY = 32;
-
-type PoolsByCluster = ReadonlyMap<string, readonly Pool[]>;
 
 async function advance(
   table: Table,
@@ -29,7 +26,7 @@ async function advance(
   now: number,
 ): Promise<Step> {
   if (!isActive(read.rollout)) return { publication: read };
-  const targets = await readTargets(table, members, pools);
+  const targets = await readTargets(table, members, pools, movesAgents(read));
   let last: Step = { publication: read };
   await changePublication(table, (current = read) => {
     // Reports that were read before someone else moved the rollout on are too old to move it further.

@@ -1,7 +1,10 @@
 // The rollout, as a pure state machine: the publication, the fleet's reports and the time in, the next publication out.
+import { agentChangesOf } from '../../lib/protocol/versions/agent-offers.ts';
+import { changesOf } from '../../lib/protocol/versions/offers.ts';
+import { judgeAgents } from './agent-verdict.ts';
 import type { Publication, Rollout, RolloutEvent } from './items.ts';
 import { type Judged, judge, millisecondsOf, type SeenTarget, timeoutOf } from './verdict.ts';
-import { CANARY, isActive, type NamedWave, nameOf, openWave, wavesOf } from './waves.ts';
+import { CANARY, isActive, isOfKind, type NamedWave, nameOf, openWave, wavesOf } from './waves.ts';
 
 const DEFAULT_SOAK = '10m';
 const MAX_NAMED = 3;
@@ -25,8 +28,18 @@ export function changed(
   return { ...publication, rollout: { ...publication.rollout, ...change }, owed: [...publication.owed, ...events] };
 }
 
+export const movesAgents = ({ agents }: Pick<Publication, 'agents'>): boolean =>
+  agentChangesOf(agents?.channels).length > 0;
+
+const movesOnlyAgents = (publication: Publication): boolean =>
+  movesAgents(publication) && changesOf(publication.channels).length === 0;
+
 export function judgeAll(publication: Publication, targets: readonly SeenTarget[], now: number): Judged[] {
-  return targets.flatMap((target) => judge(publication, target, now) ?? []);
+  const [withAgents, withAddons] = [movesAgents(publication), !movesOnlyAgents(publication)];
+  return targets.flatMap((target) => {
+    if (target.agents) return withAgents ? judgeAgents(publication, target, target.agents, now) : [];
+    return (withAddons && judge(publication, target, now)) || [];
+  });
 }
 
 function describe(some: readonly Judged[]): string {
@@ -52,14 +65,29 @@ function reasonToHalt({ plan }: Rollout, judged: readonly Judged[]): string | un
 }
 
 /** Canaries pass only on evidence, and need it for every release that others are waiting for. */
-function missingProof(canary: NamedWave, proofs: readonly Judged[], judged: readonly Judged[]): string | undefined {
-  const isOfKind = ({ target }: Judged): boolean => Boolean(target.pool) === Boolean(canary.pools);
-  const proven = new Set(proofs.filter(isOfKind).map(({ release }) => release));
-  const canaries = judged.filter((one) => one.wave === 0 && isOfKind(one));
-  if (canaries.length === 0) return `a canary: no ${canary.pools ? 'pool' : 'cluster'} matches the selector`;
+function missingProofAmong(peers: readonly Judged[], kind: string, isProof: (one: Judged) => boolean) {
+  const canaries = peers.filter(({ wave }) => wave === 0);
+  const proven = new Set(
+    canaries.filter((one) => one.verdict === 'healthy' && isProof(one)).map(({ release }) => release),
+  );
+  if (canaries.length === 0) return `a canary: no ${kind} matches the selector`;
   if (proven.size === 0) return `a canary that runs the release: ${describe(canaries)}`;
-  const unproven = judged.find((one) => one.verdict === 'waiting' && isOfKind(one) && !proven.has(one.release));
+  const unproven = peers.find(({ verdict, release }) => verdict === 'waiting' && !proven.has(release));
   return unproven && `a healthy canary on ${unproven.release}, which ${nameOf(unproven.target)} would take`;
+}
+
+/** Healthy add-ons say nothing of an agent, nor the other way round. */
+function missingProof(
+  publication: Publication,
+  canary: NamedWave,
+  judged: readonly Judged[],
+  isProof: (one: Judged) => boolean = () => true,
+): string | undefined {
+  const addons = judged.filter(({ target }) => !target.agents && isOfKind(canary, target));
+  const agents = judged.filter(({ target }) => target.agents);
+  const forAgents = movesAgents(publication) ? missingProofAmong(agents, 'pool', isProof) : undefined;
+  if (movesOnlyAgents(publication)) return forAgents;
+  return missingProofAmong(addons, canary.pools ? 'pool' : 'cluster', isProof) ?? forAgents;
 }
 
 /** Undefined once the last opened wave has passed. */
@@ -80,7 +108,7 @@ function holdAtWave(publication: Publication, judged: readonly Judged[], now: nu
   const watched = judged.filter((one) => one.wave === opened.length - 1 || (one.wave === 0 && plan.canary));
   const pending = watched.filter(({ verdict }) => verdict === 'waiting' || verdict === 'updating');
   if (pending.length > 0) return interrupted(describe(pending));
-  const unproven = isCanary && missingProof(wave, healthy, judged);
+  const unproven = isCanary && missingProof(publication, wave, judged);
   if (unproven) return interrupted(unproven);
 
   const soak = millisecondsOf(wave.soak ?? plan.soak ?? (waves.length > 1 ? DEFAULT_SOAK : 0));
@@ -92,11 +120,14 @@ function holdAtWave(publication: Publication, judged: readonly Judged[], now: nu
   }
 
   // Only a report from after the soak shows that a target lasted through it.
-  const isConfirmed = ({ target }: Judged): boolean => (target.sighting?.receivedAt ?? 0) >= endsAt;
-  const nudge = [...new Set(healthy.filter((one) => !isConfirmed(one)).map(({ target }) => target.cluster.name))];
-  const isPatient = nudge.length > 0 && now - endsAt <= timeoutOf(plan);
-  if (!isPatient && !(isCanary && missingProof(wave, healthy.filter(isConfirmed), judged))) return undefined;
-  return { publication, nudge, waitingFor: `a report after the soak from ${nudge.slice(0, MAX_NAMED).join(', ')}` };
+  const isConfirmed = ({ heardAt = 0 }: Judged): boolean => heardAt >= endsAt;
+  const unconfirmed = healthy.filter((one) => !isConfirmed(one)).map(({ target }) => target);
+  const isPatient = unconfirmed.length > 0 && now - endsAt <= timeoutOf(plan);
+  if (!isPatient && !(isCanary && missingProof(publication, wave, judged, isConfirmed))) return undefined;
+  // Nodes confirm their notes every few minutes without being asked.
+  const nudge = [...new Set(unconfirmed.filter(({ agents }) => !agents).map(({ cluster }) => cluster.name))];
+  const names = [...nudge, ...unconfirmed.filter(({ agents }) => agents).map(nameOf)];
+  return { publication, nudge, waitingFor: `a report after the soak from ${names.slice(0, MAX_NAMED).join(', ')}` };
 }
 
 /** Goes as far as the reports allow. Stepping again with the same inputs changes nothing. */
@@ -108,7 +139,9 @@ export function step(publication: Publication, targets: readonly SeenTarget[], n
 
   const reason = reasonToHalt(rollout, judged);
   if (reason) {
-    const halted = { state: 'halted', epoch: rollout.epoch + 1, endedAt: now, reason } as const;
+    const failed = judged.filter(({ target, verdict }) => target.agents && verdict === 'failed');
+    const failedAgents = [...new Set(failed.flatMap(({ release }) => release ?? []))];
+    const halted = { state: 'halted', epoch: rollout.epoch + 1, endedAt: now, reason, failedAgents } as const;
     const wave = waves[rollout.opened.length - 1]?.name;
     return { publication: changed(publication, halted, 'RolloutHalted', { wave, reason }) };
   }

@@ -7,27 +7,21 @@ import { filterOf, pagingSchema, queryOf, type Routes, written } from '../operat
 import { readPage, viewPage } from '../operator/pages.ts';
 import { json, parseBody, parseInput, Refusal } from '../platform/http.ts';
 import type { Platform } from '../platform/ports.ts';
-import type { Table } from '../platform/table.ts';
+import { AGENT_RELEASES, agentReleaseView, publishAgent } from './agent-releases.ts';
 import { command, publish } from './commands.ts';
-import { readMembers, readPools, readTargets } from './fleet.ts';
+import { readFleet } from './fleet.ts';
 import type { Publication } from './items.ts';
 import { proposeList } from './lists.ts';
 import { changePublication, readPublication } from './published.ts';
 import { publishRelease, RELEASES, releaseView } from './releases.ts';
 import { step } from './rollout.ts';
 import { changeSettings, readSettingsPage } from './settings.ts';
-import type { SeenTarget } from './verdict.ts';
-import { listView, rolloutView } from './views.ts';
+import { listView, readRolloutView, rolloutView } from './views.ts';
 
 /** A signed file as base64, and the rest of its request. That is still within Lambda's 6 MiB. */
 const MAX_UPLOAD_BYTES = Math.ceil((MAX_SIGNED_BYTES * 4) / 3) + 128 * 1024;
 
 const commandRequestSchema = z.strictObject({ sequence: z.int().optional() });
-
-async function readFleet(table: Table): Promise<SeenTarget[]> {
-  const [members, pools] = await Promise.all([readMembers(table), readPools(table)]);
-  return readTargets(table, members, pools);
-}
 
 /** Only a hint: the schedule does the same within a minute, so the change stands whether or not this arrives. */
 async function hurry({ events, log }: Platform): Promise<void> {
@@ -39,7 +33,8 @@ async function hurry({ events, log }: Platform): Promise<void> {
 /** Makes the change and the step that follows from it in one write, so no cluster sees a rollout with no wave open. */
 async function steer(platform: Platform, change: (current: Publication | undefined, now: number) => Publication) {
   const now = platform.now();
-  const targets = await readFleet(platform.table);
+  // Which list the change will meet is not known yet, and a wave with no targets in sight would pass.
+  const targets = await readFleet(platform.table, true);
   let isChanged = false;
   const publication = await changePublication(platform.table, (current) => {
     const next = change(current, platform.now());
@@ -63,6 +58,15 @@ export const rolloutRoutes: Routes = {
       return written(await publishRelease(platform, parseBody(api.releaseRequestSchema, event, MAX_UPLOAD_BYTES)));
     },
   },
+  '/v1/agent-releases': {
+    async GET(call) {
+      const page = await readPage(call.platform.table, AGENT_RELEASES, queryOf(pagingSchema, call));
+      return json(200, viewPage(page, agentReleaseView));
+    },
+    async POST({ platform, event }) {
+      return written(await publishAgent(platform, parseBody(api.releaseRequestSchema, event, MAX_UPLOAD_BYTES)));
+    },
+  },
   '/v1/version-list': {
     async GET({ platform }) {
       const publication = await readPublication(platform.table);
@@ -76,9 +80,7 @@ export const rolloutRoutes: Routes = {
   },
   '/v1/rollout': {
     async GET({ platform }) {
-      const now = platform.now();
-      const publication = await readPublication(platform.table);
-      return json(200, { rollout: publication && rolloutView(publication, await readFleet(platform.table), now) });
+      return json(200, { rollout: await readRolloutView(platform.table, platform.now()) });
     },
   },
   '/v1/rollout/:command': {

@@ -3,6 +3,7 @@ import type { Verdict } from '../../lib/operator/rollouts.ts';
 import { offerFor } from '../../lib/protocol/releases/version-list.ts';
 import type { RolloutPlan } from '../../lib/protocol/versions/plan.ts';
 import { parseDuration } from '../../lib/runtime/duration.ts';
+import type { PoolAgents } from './agent-verdict.ts';
 import { splitGeneration } from './generation.ts';
 import type { Publication } from './items.ts';
 import { isSilent, progressKey, type Sighting } from './sighting.ts';
@@ -11,6 +12,7 @@ import { type Target, waveOf } from './waves.ts';
 const DEFAULT_TIMEOUT = '15m';
 
 export interface SeenTarget extends Target {
+  readonly agents?: PoolAgents;
   /** The cluster's. Undefined if it has never reported. */
   readonly sighting?: Sighting;
   /** For a pool in which no pod can start: why. Its add-ons' health then means nothing. */
@@ -25,6 +27,8 @@ export interface Judged {
   /** The release that the rollout brings it. */
   readonly release?: string;
   readonly message?: string;
+  /** With `healthy`: when it last said so. */
+  readonly heardAt?: number;
 }
 
 export const millisecondsOf = (duration: string | 0): number => (parseDuration(String(duration)) ?? 0) * 1000;
@@ -59,7 +63,7 @@ export function judge({ channels, rollout }: Publication, target: SeenTarget, no
       if (now - since <= timeout) return is('updating', outcome.message);
       return is('failed', `did not become healthy in time${outcome.message ? `: ${outcome.message}` : ''}`);
     }
-    if (!isSilent(sighting, now)) return is('healthy');
+    if (!isSilent(sighting, now)) return { ...is('healthy'), heardAt: sighting.receivedAt };
   }
   if (isSilent(sighting, now)) return is('absent', 'is silent');
   if (isAboutThis && pool && !outcome && held.waves > wave) return is('unaffected', 'runs no add-on of its own');

@@ -10,10 +10,12 @@ interface Labelled {
   readonly labels: Labels;
 }
 
-/** A cluster, or one of its pools. */
+/** The add-ons of a cluster or of one of its pools, or else a pool's agents. */
 export interface Target {
   readonly cluster: Labelled;
   readonly pool?: Labelled;
+  /** Present if the pool's agents are meant. */
+  readonly agents?: object;
 }
 
 export interface NamedWave extends Wave {
@@ -40,25 +42,39 @@ function rankOf(target: Target): number {
 const selects = (selector: string | undefined, { labels }: Labelled): boolean =>
   !selector || matchesLabels(parseLabelSelector(selector), labels);
 
-/** Whether the target is of the wave's own kind, and has its labels. */
-function isSelected(wave: Wave, { cluster, pool }: Target): boolean {
-  const isOfKind = Boolean(wave.pools) === Boolean(pool);
-  return isOfKind && selects(wave.clusters, cluster) && (!pool || selects(wave.pools, pool));
+/** For add-ons, a wave is of clusters or of pools. For agents, every wave is of pools. */
+export const isOfKind = (wave: Wave, { pool, agents }: Target): boolean =>
+  Boolean(agents) || Boolean(wave.pools) === Boolean(pool);
+
+function isSelected(wave: Wave, target: Target): boolean {
+  const { cluster, pool } = target;
+  return isOfKind(wave, target) && selects(wave.clusters, cluster) && (!pool || selects(wave.pools, pool));
 }
 
 /** A wave of clusters brings their pools along. */
-function admits(wave: Wave, { cutoff }: Pick<OpenedWave, 'cutoff'>, target: Target): boolean {
-  const chosen = wave.pools ? target : { cluster: target.cluster };
+function admits(wave: Wave, opened: Pick<OpenedWave, 'cutoff' | 'agentCutoff'>, target: Target): boolean {
+  const chosen = wave.pools || target.agents ? target : { cluster: target.cluster };
+  const cutoff = target.agents ? opened.agentCutoff : opened.cutoff;
   return isSelected(wave, chosen) && (cutoff === undefined || rankOf(chosen) <= cutoff);
+}
+
+function cutoffAmong(selected: readonly Target[], { percent }: Wave): number | undefined {
+  if (percent === undefined) return undefined;
+  const ranks = selected.map(rankOf).sort((a, b) => a - b);
+  return ranks[Math.ceil((ranks.length * percent) / 100) - 1] ?? -1;
 }
 
 /** Fixes what the wave's `percent` means, given the fleet as it is now. */
 export function openWave(wave: Wave, targets: readonly Target[], at: number): OpenedWave {
   const selected = targets.filter((target) => isSelected(wave, target));
-  const ranks = wave.percent === undefined ? undefined : selected.map(rankOf).sort((a, b) => a - b);
-  const cutoff = ranks && (ranks[Math.ceil((ranks.length * (wave.percent ?? 100)) / 100) - 1] ?? -1);
-  const admitted = selected.filter((target) => admits(wave, { cutoff }, target));
-  return { at, cutoff, clusters: new Set(admitted.map(({ cluster }) => cluster.name)).size };
+  const addons = selected.filter(({ agents }) => !agents);
+  const cutoff = cutoffAmong(addons, wave);
+  const agentCutoff = cutoffAmong(
+    selected.filter(({ agents }) => agents),
+    wave,
+  );
+  const admitted = addons.filter((target) => admits(wave, { cutoff }, target));
+  return { at, cutoff, agentCutoff, clusters: new Set(admitted.map(({ cluster }) => cluster.name)).size };
 }
 
 /** The index of the first opened wave that admits the target. */
@@ -71,6 +87,7 @@ export function waveOf({ plan, opened }: Pick<Rollout, 'plan' | 'opened'>, targe
 }
 
 export const isActive = ({ state }: Rollout): boolean => state === 'running' || state === 'paused';
+export const isReverted = ({ state }: Rollout): boolean => state === 'halted' || state === 'aborted';
 
 export function takeOf(rollout: Rollout, target: Target): Take {
   const isAdmitted = isActive(rollout) && waveOf(rollout, target) !== undefined;

@@ -1,7 +1,9 @@
 // Signs a version list as the fleet's next one, and publishes it.
 import { isDeepStrictEqual } from 'node:util';
+import { sealAgentList } from '../protocol/releases/agent-list.ts';
 import { keysOf, type SigningKey } from '../protocol/releases/keys.ts';
 import { sealVersionList, type VersionList } from '../protocol/releases/version-list.ts';
+import { type AgentBaseline, withPreviousAgents } from '../protocol/versions/agent-offers.ts';
 import { type Baseline, withPrevious } from '../protocol/versions/offers.ts';
 import type { RolloutPlan } from '../protocol/versions/plan.ts';
 import { InputError } from '../runtime/errors.ts';
@@ -9,8 +11,10 @@ import { type OperatorClient, OperatorError } from './client.ts';
 import { type ListResult, type ListView, readPublishedList, uploadList } from './rollouts.ts';
 
 /** What an operator decides. The sequence and the previous releases come from the fleet. */
-export interface ListDraft extends Partial<Omit<VersionList, 'sequence' | 'channels'>> {
+export interface ListDraft extends Partial<Omit<VersionList, 'sequence' | 'channels' | 'agents'>> {
   readonly releases: Baseline;
+  /** Without it, the agents stay those whose rollout last completed. */
+  readonly agents?: AgentBaseline;
   readonly rollout?: RolloutPlan;
 }
 
@@ -34,9 +38,11 @@ export function keyToTrust(
   );
 }
 
-export function nextList(published: ListView | undefined, { releases, updater, common = [] }: ListDraft): VersionList {
+export function nextList(published: ListView | undefined, draft: ListDraft): VersionList {
+  const { releases, updater, common = [] } = draft;
+  const agents = withPreviousAgents(draft.agents ?? {}, published?.agentBaseline ?? {});
   const channels = withPrevious(releases, published?.baseline ?? {});
-  return { sequence: (published?.sequence ?? 0) + 1, channels, updater, common };
+  return { sequence: (published?.sequence ?? 0) + 1, channels, ...(agents && { agents }), updater, common };
 }
 
 /** `published` is the list that the operator saw. If another has followed it, this one is refused, and not rebased. */
@@ -47,21 +53,25 @@ export async function publishList(
   key: SigningKey,
   options: PublishOptions = {},
 ): Promise<ListResult> {
-  const attempt = (after: ListView | undefined): Promise<ListResult> =>
-    uploadList(operator, {
-      content: sealVersionList(nextList(after, draft), key).toString('base64'),
+  const attempt = (after: ListView | undefined): Promise<ListResult> => {
+    const list = nextList(after, draft);
+    const { sequence, agents } = list;
+    return uploadList(operator, {
+      content: sealVersionList(list, key).toString('base64'),
+      agentList: agents && sealAgentList({ sequence, agents }, key).toString('base64'),
       trust: keyToTrust(after, key, options),
       rollout: draft.rollout,
       supersede: options.supersede,
     });
+  };
   try {
     return await attempt(published);
   } catch (error) {
     if (!(error instanceof OperatorError && error.status === 409)) throw error;
     // The same list's rollout may have completed meanwhile, which changes only what counts as previous.
     const latest = await readPublishedList(operator);
-    if (latest?.sequence !== published?.sequence || isDeepStrictEqual(latest?.baseline, published?.baseline))
-      throw error;
+    const [was, is] = [published, latest].map((view) => [view?.baseline, view?.agentBaseline]);
+    if (latest?.sequence !== published?.sequence || isDeepStrictEqual(was, is)) throw error;
     return attempt(latest);
   }
 }

@@ -1,5 +1,6 @@
 // The operator API for releases, version lists and their rollout.
 import { z } from 'zod';
+import { agentChannelsSchema, agentRefSchema } from '../protocol/releases/agent-list.ts';
 import { bundleRefSchema } from '../protocol/releases/bundle.ts';
 import { publicKeySchema } from '../protocol/releases/keys.ts';
 import { versionListSchema } from '../protocol/releases/version-list.ts';
@@ -11,8 +12,9 @@ const time = z.iso.datetime();
 export const ROLLOUT_STATES = ['running', 'paused', 'halted', 'aborted', 'complete'] as const;
 
 /**
- * `waiting`: it has not begun on the release. `absent`: it is offline or does not answer, and is not waited for.
- * `held`: its users have paused or pinned it. `unaffected`: the list changes nothing for it.
+ * `waiting`: it has not begun on the release. `absent`: it is offline, does not answer or waits for its maintenance
+ * window, and is not waited for. `held`: its users have paused or pinned it, or its nodes cannot upgrade themselves.
+ * `unaffected`: the list changes nothing for it.
  */
 export const VERDICTS = ['waiting', 'updating', 'healthy', 'failed', 'absent', 'held', 'unaffected'] as const;
 export type Verdict = (typeof VERDICTS)[number];
@@ -33,6 +35,8 @@ export type ReleaseRequest = z.infer<typeof releaseRequestSchema>;
 
 export const listRequestSchema = z.strictObject({
   ...uploadShape,
+  /** The list's `agents`, signed by themselves. It must fit in a message to a pool. */
+  agentList: z.base64().max(100_000).optional(),
   rollout: rolloutPlanSchema.default({}),
   /** Replaces a rollout that has not ended. */
   supersede: z.boolean().default(false),
@@ -41,6 +45,9 @@ export type ListRequest = z.input<typeof listRequestSchema>;
 
 const releaseViewSchema = bundleRefSchema.extend({ key: z.string(), publishedAt: time });
 export type ReleaseView = z.infer<typeof releaseViewSchema>;
+
+const agentReleaseViewSchema = releaseViewSchema.extend({ node: agentRefSchema.shape.node });
+export type AgentReleaseView = z.infer<typeof agentReleaseViewSchema>;
 
 /** A list's common manifests: how many, and the identities of the first hundred. */
 export const commonSummarySchema = z.object({ count: z.int(), objects: z.array(z.string()) });
@@ -51,6 +58,8 @@ const listViewSchema = z.object({
   channels: versionListSchema.shape.channels,
   /** The releases that last reached the whole fleet. The next list must have them as `previous`. */
   baseline: z.record(z.string(), z.record(z.string(), bundleRefSchema)),
+  agents: agentChannelsSchema.optional(),
+  agentBaseline: z.record(z.string(), agentRefSchema).optional(),
   updaterImage: z.string().optional(),
   common: commonSummarySchema.optional(),
   /** The public keys in force. */
@@ -110,6 +119,14 @@ export function listReleases(operator: OperatorClient): Promise<ReleaseView[]> {
 
 export function uploadRelease(operator: OperatorClient, request: ReleaseRequest): Promise<ReleaseResult> {
   return operator.call('POST', '/v1/releases', releaseResultSchema, request);
+}
+
+export function listAgentReleases(operator: OperatorClient): Promise<AgentReleaseView[]> {
+  return operator.list('/v1/agent-releases', {}, agentReleaseViewSchema);
+}
+
+export function uploadAgentRelease(operator: OperatorClient, request: ReleaseRequest): Promise<ReleaseResult> {
+  return operator.call('POST', '/v1/agent-releases', releaseResultSchema, request);
 }
 
 /** Undefined until one is published. */
