@@ -2,16 +2,19 @@
 // each of them, and at a boot after any of them: kubelet is pointed at the agent last.
 import { createHash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { AgentConfig } from '../host/config.ts';
 import { renewedCertificatePath } from '../host/node-certificate.ts';
 import { localAddressesOf } from '../host/pod-door.ts';
+import { CHOICE_FILE } from '../upgrade/choice.ts';
 import { heldAddresses, removeAddress } from './addresses.ts';
 import { exists, type FileState, fileOf, putState, stateOf } from './files.ts';
 import { guardScript, probeOptions } from './guard.ts';
 import type { Host } from './host.ts';
 import type { Journal } from './journal.ts';
 import type { Kubelet } from './kubelet.ts';
+import { launcherScript } from './launcher.ts';
 import { AGENT_UNIT, GUARD_UNIT, KUBELET_UNIT } from './layout.ts';
 import { completeCopy, type Program } from './program.ts';
 import { reloadUnits, restartUnit, unitState } from './systemd.ts';
@@ -59,7 +62,9 @@ export class Changes {
     const agent = await this.#serviceSteps(AGENT_UNIT, copying.length > 0, [
       // A proxy's password or a plugin's variables may be in there.
       ...[...settingsFiles].map(([path, content]) => [path, fileOf(content, 0o600)] as const),
-      ...installed(AGENT_UNIT, agentUnit(config, program, layout, digest)),
+      [layout.launcher, fileOf(launcherScript(program, layout), 0o644)],
+      ...(program.leavesRelease ? [[join(layout.releases, CHOICE_FILE), { type: 'absent' }] as const] : []),
+      ...installed(AGENT_UNIT, agentUnit(config, layout, digest)),
     ]);
     // A new guard has forgotten the old agent's crashes, and so does not hold them against a repaired one.
     const guard = await this.#serviceSteps(GUARD_UNIT, agent.length > 0, [
@@ -91,10 +96,16 @@ export class Changes {
   /** Notes what the agent and the guard are going to change by themselves. */
   async #prepare(): Promise<void> {
     const { host, journal, goal } = this;
-    const { stateDir, apiServer, listen, store } = goal.config;
-    for (const folder of [stateDir, host.layout.settings, host.layout.runtime]) {
+    const { stateDir, apiServer, listen, store, staticPods, upgrade } = goal.config;
+    const releases = upgrade.keys.length > 0 ? [host.layout.releases] : [];
+    for (const folder of [stateDir, host.layout.settings, host.layout.runtime, ...releases]) {
       await journal.recordFolder(folder);
-      await mkdir(folder, { recursive: true, mode: 0o700 });
+      await mkdir(folder, { recursive: true, mode: releases.includes(folder) ? 0o755 : 0o700 });
+    }
+    if (staticPods) {
+      // It is kubelet's, so a reset takes it away only if it is empty.
+      await journal.recordParents(join(staticPods.folder, 'manifest'));
+      await mkdir(staticPods.folder, { recursive: true });
     }
     if (!(await exists(store.keyFile))) await journal.recordFile(store.keyFile);
     const held = await heldAddresses(host);
@@ -132,7 +143,7 @@ export class Changes {
         await journal.recordFile(path);
         await putState(path, state);
       };
-      steps.push({ summary: `write ${path}`, take });
+      steps.push({ summary: `${state.type === 'absent' ? 'remove' : 'write'} ${path}`, take });
     }
     if (steps.length === 0 && isActive && !isStale) return [];
     const take = async (): Promise<void> => {

@@ -39,7 +39,7 @@ export async function stateOf(path: string): Promise<FileState> {
   return fileOf(await readFile(path), stats.mode & 0o777);
 }
 
-async function syncFolder(path: string): Promise<void> {
+export async function syncFolder(path: string): Promise<void> {
   const folder = await open(path, 'r').catch(ignoreAbsence);
   await folder?.sync().finally(() => folder.close());
 }

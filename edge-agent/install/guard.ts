@@ -6,9 +6,11 @@ import { endpointOf } from '../../lib/net/dial.ts';
 import type { AgentConfig } from '../host/config.ts';
 import { renewedCertificatePath } from '../host/node-certificate.ts';
 import { BYPASSERS_FILE, localAddressesOf } from '../host/pod-door.ts';
+import { CHOICE_FILE } from '../upgrade/choice.ts';
+import { trialTimes } from '../upgrade/health.ts';
 import { HANDED_BACK_FILE } from './certificate.ts';
 import { AGENT_UNIT, KUBELET_UNIT, type Layout } from './layout.ts';
-import { KUBELET_VARIABLE, NOTICE } from './units.ts';
+import { KUBELET_VARIABLE, NOTICE, shellScript } from './units.ts';
 
 const SCRIPT = `
 tick=2
@@ -78,12 +80,27 @@ switch_kubelet() {
   rm -f "$owed"
 }
 
+# An upgrade restarts the agent on purpose, so the counts start again at each of its stages. A new version that does not
+# start, or never reaches a verdict on itself, is ended here, and the launcher then goes back to the old one.
+watch_upgrade() {
+  last_stage=$stage stage=
+  if [ -s "$choice" ]; then read -r stage _ < "$choice"; fi
+  if [ "$stage" != "$last_stage" ]; then trial=0 ended= down=0 crashes=0; fi
+  [ "$stage" = trial ] && [ -z "$ended" ] || return
+  trial=$((trial + tick))
+  [ $trial -ge $longest_trial ] || { [ $up = 0 ] && [ $down -ge $fall_back_after ]; } || return
+  # A service that someone has stopped has no process to end, and then kubelet falls back as ever.
+  systemctl kill --kill-who=main --signal=KILL "$agent" 2> /dev/null || return
+  echo "The new version of the agent has not proved itself in $trial s, so it is ended."
+  ended=yes down=0
+}
+
 mkdir -p "$(dirname "$fallback")"
 # The node's DNS needs its address even if the agent never starts.
 for address in $addresses; do ip address replace "$address/32" dev lo; done
 
 # In seconds: how long the agent has now been up, and how long it has been down since it was last steady.
-up=0 down=0 crashes=0 hold=$return_after pause=0 hour=0 shared=
+up=0 down=0 crashes=0 hold=$return_after pause=0 hour=0 shared= stage=
 while sleep $tick; do
   pause=$((pause > tick ? pause - tick : 0))
   if systemctl is-active --quiet "$agent"; then
@@ -92,6 +109,7 @@ while sleep $tick; do
     crashes=$((crashes + (up > 0))) up=0 down=$((down < longest_hold ? down + tick : down))
   fi
   if [ $up -ge $return_after ]; then down=0 crashes=0; fi
+  watch_upgrade
   hour=$(((hour + tick) % share_every))
   if [ $hour = 0 ] && [ ! -e "$fallback" ]; then share_renewal; fi
 
@@ -128,6 +146,8 @@ export function guardScript(config: AgentConfig, layout: Layout): string {
     variable: KUBELET_VARIABLE,
     fall_back_after: config.supervision.fallBackSeconds,
     return_after: config.supervision.returnSeconds,
+    longest_trial: trialTimes(config.upgrade).longestMs / 1000,
+    choice: join(layout.releases, CHOICE_FILE),
     fallback: layout.fallback,
     probe: layout.probe,
     proc: layout.proc,
@@ -139,8 +159,7 @@ export function guardScript(config: AgentConfig, layout: Layout): string {
     pod_address: config.listen.podAddress ?? '',
     addresses: localAddressesOf(config.listen).join(' '),
   };
-  const lines = Object.entries(settings).map(([name, value]) => `${name}='${String(value).replaceAll("'", `'\\''`)}'`);
-  return ['#!/bin/sh', NOTICE, ...lines, SCRIPT].join('\n');
+  return shellScript(settings, SCRIPT);
 }
 
 /** curl's options for asking the API server its version. They are in a file, since the proxy's may hold a password. */

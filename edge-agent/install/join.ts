@@ -12,6 +12,7 @@ import { takeLock } from './lock.ts';
 import { accessChecks, diskChecks, portChecks, requireAll, softwareChecks } from './preflight.ts';
 import { removeOtherCopies } from './program.ts';
 import { checkApiServer, checkBootstrap, checkBroker, checkCloud } from './reach.ts';
+import { describePins } from './release-keys.ts';
 import type { SettingOptions } from './settings.ts';
 import { type Survey, survey } from './survey.ts';
 import { unitState } from './systemd.ts';
@@ -151,6 +152,7 @@ export async function join(host: Host, options: JoinOptions, signal: AbortSignal
     await removeOtherCopies(host, found.program);
     host.say(joining.outcome);
   }
+  if (steps.length > 0) host.say(describePins(found.settings.upgrade.keys));
   if (await exists(host.layout.fallback)) {
     host.say('kubelet has fallen back to the API server. It returns once the agent has stayed up for a while.');
   }

@@ -1,13 +1,13 @@
 // Finds out how this node's kubelet is started and set up, as it would be without Rockpool.
-import { readdir } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { readdir, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { InputError } from '../../lib/runtime/errors.ts';
 import { readIfPresent } from '../../lib/runtime/files.ts';
 import { readUserFile } from '../../lib/runtime/user-file.ts';
 import { exists } from './files.ts';
 import type { Host } from './host.ts';
-import { KUBELET_UNIT } from './layout.ts';
+import { isPlainPath, KUBELET_UNIT } from './layout.ts';
 import { unitState } from './systemd.ts';
 import { expandCommand, flagValues, readEnvironmentFile, readService } from './unit-file.ts';
 
@@ -21,6 +21,8 @@ export interface Kubelet {
   /** The servers in its configuration file, which a `--cluster-dns` would replace. None if it has that flag. */
   readonly configuredDns: readonly string[];
   readonly clusterDomain: string | undefined;
+  /** Undefined if it has no folder of manifests. */
+  readonly staticPods: { readonly folder: string; readonly runtime?: string } | undefined;
 }
 
 /** Each of these starts kubelet itself, with a kubeconfig that it writes anew at every start. */
@@ -34,6 +36,8 @@ const DISTRIBUTIONS = {
 const configurationSchema = z.object({
   clusterDNS: z.array(z.string()).nullish(),
   clusterDomain: z.string().nullish(),
+  staticPodPath: z.string().nullish(),
+  containerRuntimeEndpoint: z.string().nullish(),
 });
 
 async function refuseEmbeddedKubelet(host: Host): Promise<void> {
@@ -59,6 +63,13 @@ async function readConfiguration(args: readonly string[]): Promise<z.infer<typeo
   for (const path of paths)
     if (await exists(path)) Object.assign(merged, await readUserFile(path, configurationSchema));
   return merged;
+}
+
+async function staticPodsOf(folder: string | undefined, endpoint: string | undefined): Promise<Kubelet['staticPods']> {
+  // kubelet also takes a single file, beside which the agent could put nothing.
+  const isFile = folder && (await stat(folder).catch(() => undefined))?.isDirectory() === false;
+  if (!folder || isFile || !isPlainPath(folder)) return undefined;
+  return endpoint ? { folder, runtime: endpoint.replace(/^unix:\/\//, '') } : { folder };
 }
 
 async function textOf(path: string): Promise<string> {
@@ -101,6 +112,9 @@ export async function findKubelet(host: Host): Promise<Kubelet> {
     );
   }
   const configuration = await readConfiguration(words);
+  const { staticPodPath, containerRuntimeEndpoint } = configuration;
+  const manifests =
+    last('pod-manifest-path') ?? (staticPodPath && resolve(dirname(last('config') ?? '/'), staticPodPath));
   return {
     command: { program, args },
     environment,
@@ -108,5 +122,9 @@ export async function findKubelet(host: Host): Promise<Kubelet> {
     name: (last('hostname-override') || '%H').replace('%H', host.name).trim().toLowerCase(),
     configuredDns: last('cluster-dns') === undefined ? (configuration.clusterDNS ?? []) : [],
     clusterDomain: last('cluster-domain') ?? configuration.clusterDomain ?? undefined,
+    staticPods: await staticPodsOf(
+      manifests || undefined,
+      last('container-runtime-endpoint') ?? containerRuntimeEndpoint ?? undefined,
+    ),
   };
 }

@@ -12,11 +12,14 @@ export function layoutUnder(root: string) {
     journal: at('/var/lib/rockpool-join.json'),
     state: at('/var/lib/rockpool'),
     programs: at('/opt/rockpool'),
+    /** What the agent has installed by itself. It can write here, and nowhere else among the programs. */
+    releases: at('/opt/rockpool/releases'),
 
     settings: at('/etc/rockpool'),
     config: at('/etc/rockpool/agent.yaml'),
     clusterCa: at('/etc/rockpool/cluster-ca.crt'),
     cloudCa: at('/etc/rockpool/cloud-ca.crt'),
+    launcher: at('/etc/rockpool/launch.sh'),
     guard: at('/etc/rockpool/guard.sh'),
     probe: at('/etc/rockpool/guard.curlrc'),
 

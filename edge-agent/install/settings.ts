@@ -18,6 +18,8 @@ export interface SettingOptions {
   readonly nodeName?: string;
   readonly proxy?: string;
   readonly mqttPort?: string;
+  /** Each is a public key, or a file that holds one. They replace those that were pinned before. */
+  readonly releaseKey?: readonly string[];
   /** Each is SETTING=VALUE. */
   readonly set?: readonly string[];
   readonly unset?: readonly string[];
@@ -32,6 +34,7 @@ const POD_ADDRESS = '169.254.20.1';
 const NOT_SETTABLE = {
   node: 'Use --node-name',
   apiServer: "It follows kubelet's kubeconfig, so change that and run join again",
+  staticPods: "It follows kubelet's settings, so change those and run join again",
   'cloud.joinToken': 'Use --token-file',
 };
 
@@ -100,9 +103,15 @@ export class SettingsFile {
     for (const [setting, value] of Object.entries(suggestions)) this.#setIfAbsent(setting.split('.'), value);
   }
 
-  follow(node: string, access: ClusterAccess | undefined): void {
+  follow(node: string, { staticPods }: Kubelet, access: ClusterAccess | undefined): void {
     this.#set(['node'], node);
+    if (staticPods) this.#set(['staticPods'], staticPods);
+    else this.document.delete('staticPods');
     if (access) this.#set(['apiServer'], JSON.parse(JSON.stringify(access.apiServer)));
+  }
+
+  pin(keys: readonly string[]): void {
+    if (keys.length > 0) this.#set(['upgrade', 'keys'], keys);
   }
 
   take({ cloud, cloudCa, proxy, mqttPort, set = [], unset = [] }: SettingOptions): void {

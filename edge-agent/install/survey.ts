@@ -8,6 +8,7 @@ import { readClusterAccess } from './kubeconfig.ts';
 import { findKubelet, type Kubelet } from './kubelet.ts';
 import { type Program, planProgram } from './program.ts';
 import type { CloudRoute } from './reach.ts';
+import { readReleaseKeys } from './release-keys.ts';
 import { type SettingOptions, type Settings, SettingsFile } from './settings.ts';
 
 export interface Survey {
@@ -47,7 +48,8 @@ export async function survey(host: Host, journal: Journal, options: SettingOptio
   }
   const before = hasJoined ? file.settingsIfSound() : undefined;
   if (!hasJoined || file.isNew) file.suggest(kubelet, access);
-  file.follow(access?.node ?? options.nodeName ?? kubelet.name, access);
+  file.follow(access?.node ?? options.nodeName ?? kubelet.name, kubelet, access);
+  file.pin(await readReleaseKeys(options.releaseKey ?? []));
   file.take(options);
   const settings = file.settings();
   if (before) refuseMove(before, settings);

@@ -4,7 +4,6 @@ import type { AgentConfig } from '../host/config.ts';
 import { kubeletKubeconfigPath } from '../host/local-trust.ts';
 import type { Kubelet } from './kubelet.ts';
 import { AGENT_UNIT, KUBELET_UNIT, type Layout } from './layout.ts';
-import type { Program } from './program.ts';
 
 /** As in deploy/coredns.yaml. */
 export const DNS_ADDRESS = '169.254.20.10';
@@ -12,9 +11,16 @@ export const DNS_ADDRESS = '169.254.20.10';
 export const KUBELET_VARIABLE = 'ROCKPOOL_KUBELET_ARGS';
 export const NOTICE = '# Written by "rockpool join", which overwrites any change.';
 
+/** A script that begins by setting these variables. */
+export function shellScript(variables: Readonly<Record<string, string | number>>, body: string): string {
+  const lines = Object.entries(variables).map(([name, value]) => `${name}='${String(value).replaceAll("'", `'\\''`)}'`);
+  return ['#!/bin/sh', NOTICE, ...lines, body].join('\n');
+}
+
 /** The digest makes the unit change with the settings, so that `join` restarts the agent after an edit by hand too. */
-export function agentUnit(config: AgentConfig, { node, main }: Program, layout: Layout, digest: string): string {
+export function agentUnit(config: AgentConfig, layout: Layout, digest: string): string {
   const writable = new Set([config.stateDir, dirname(config.store.keyFile)]);
+  if (config.upgrade.keys.length > 0) writable.add(layout.releases);
   const { cniConfigDir = '/etc/cni/net.d' } = config.network;
   return `${NOTICE} Add your own with "systemctl edit".
 # Settings: ${digest}
@@ -29,7 +35,10 @@ StartLimitIntervalSec=0
 Type=notify
 # The agent speaks to systemd through systemd-notify, which is a child of it.
 NotifyAccess=all
-ExecStart=${node} ${main} agent --config ${layout.config}
+ExecStart=/bin/sh ${layout.launcher}
+ExecStopPost=-/bin/sh ${layout.launcher} stopped
+# Or the log would name the shell.
+SyslogIdentifier=rockpool-agent
 Restart=always
 # Longer than the guard's tick, so that it sees every crash.
 RestartSec=3
@@ -49,7 +58,7 @@ CapabilityBoundingSet=CAP_NET_ADMIN CAP_NET_RAW
 NoNewPrivileges=yes
 UMask=0077
 ProtectSystem=strict
-ReadWritePaths=${[...writable].join(' ')}
+ReadWritePaths=${[...writable, ...(config.staticPods ? [`-${config.staticPods.folder}`] : [])].join(' ')}
 ProtectHome=${config.apiServer.exec ? 'read-only' : 'yes'}
 PrivateTmp=yes
 PrivateDevices=yes

@@ -87,7 +87,9 @@ describe.runIf(process.platform === 'linux')('join', () => {
     host.write('/home/me/.npm/_npx/rockpool/main.js', 'version 2');
     await bench.rejoin();
     rmSync(host.at('/home'), { recursive: true });
-    const [node = '', main = ''] = execStart(host.layout.unit(AGENT_UNIT))?.split(' ') ?? [];
+    expect(execStart(host.layout.unit(AGENT_UNIT))).toBe(`/bin/sh ${host.layout.launcher}`);
+    const [, node = '', joined] = /^node='(.*)'\njoined='(.*)'$/m.exec(host.read(host.layout.launcher)) ?? [];
+    const main = `${joined}/main.js`;
     expect([host.read(node), statSync(node).mode & 0o100, host.read(main)]).toEqual(['a runtime', 0o100, 'version 2']);
     expect(readdirSync(host.layout.programs)).toHaveLength(2);
   });
