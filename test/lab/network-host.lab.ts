@@ -3,6 +3,7 @@ import { copyFile, mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { configSchema } from '../../edge-agent/host/config.ts';
+import { launcherScript } from '../../edge-agent/install/launcher.ts';
 import { AGENT_UNIT, layoutUnder } from '../../edge-agent/install/layout.ts';
 import { agentUnit } from '../../edge-agent/install/units.ts';
 import { loadEndpoint } from '../../edge-agent/network/key.ts';
@@ -23,7 +24,7 @@ async function bootWithUnit(): Promise<Machine> {
   await mkdir(logs, { recursive: true });
   const gateway = { ...gatewayOf(1, 1), ...(await loadEndpoint(join(disk, 'rockpool'))) };
   await writeFile(join(disk, 'map.json'), JSON.stringify(mapOf({ gateways: [gateway] })));
-  await copyFile(await bundle(join(import.meta.dirname, 'support/rig/unit-agent.ts')), join(disk, 'agent.mjs'));
+  await copyFile(await bundle(join(import.meta.dirname, 'support/rig/unit-agent.ts')), join(disk, 'main.js'));
   const config = configSchema('/').parse({
     node: 'n1',
     apiServer: { url: 'https://127.0.0.1', caFile: 'unused', certFile: 'unused', keyFile: 'unused' },
@@ -32,9 +33,11 @@ async function bootWithUnit(): Promise<Machine> {
   });
   // The sandbox hides home folders, where Node.js may be.
   await writeFile(join(disk, 'node'), '');
-  const program = { node: '/var/lib/node', main: '/var/lib/agent.mjs', copies: [] };
-  const unit = agentUnit(config, program, { ...layoutUnder('/'), config: '/var/lib/map.json' }, '');
-  await writeUnits(disk, { [AGENT_UNIT]: unit });
+  const program = { node: '/var/lib/node', folder: '/var/lib' };
+  const layout = { ...layoutUnder('/'), config: '/var/lib/map.json', launcher: '/var/lib/launch.sh' };
+  await writeFile(join(disk, 'launch.sh'), launcherScript(program, layout));
+  await writeFile(join(disk, 'package.json'), '{"type":"module"}');
+  await writeUnits(disk, { [AGENT_UNIT]: agentUnit(config, layout, '') });
   const machine = await Machine.boot({ name: 'n1', disk, logs, systemd: true });
   onTestFinished(() => machine.halt());
   await machine.run(['mount', '--bind', process.execPath, program.node]);
