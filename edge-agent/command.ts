@@ -30,7 +30,7 @@ function agentCommand(): Command {
         import('./host/config.ts'),
         import('./host/watchdog.ts'),
       ]);
-      await runAgent(await readConfig(config), signal, supervisorIn(process.env));
+      await runAgent(await readConfig(config), signal, supervisorIn(process.env), config);
     });
 }
 

@@ -16,7 +16,7 @@ import { Unexaminable } from './finding.ts';
 import { findKubeletSetup, type KubeletSetup } from './kubelet.ts';
 import { type Records, readRecords } from './records.ts';
 import { CriRuntime, type Runtime } from './runtime.ts';
-import { readStore } from './store-copy.ts';
+import { NoStore, readStore } from './store-copy.ts';
 
 const AGENT_TIMEOUT_MS = 10_000;
 const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
@@ -98,7 +98,7 @@ async function recordsOf({ node, stateDir, store: { keyFile } }: AgentConfig): P
   try {
     return await readStore(join(stateDir, 'store'), keyFile, (store) => readRecords(store, node, identity));
   } catch (error) {
-    if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ERR_CRYPTO_INVALID_KEYLEN') {
+    if (!(error instanceof NoStore)) {
       throw new Unexaminable('The store could not be read', `Mend this, and ask again: ${messageOf(error)}.`);
     }
     const fix = `Put back ${keyFile} if it was moved. Otherwise restart the agent and then kubelet, while online.`;

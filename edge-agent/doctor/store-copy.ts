@@ -1,14 +1,20 @@
 // Opens the agent's store as the agent would after a power cut, without touching it. LevelDB has one user at a time
 // and writes as it opens, so this opens a copy.
-import { copyFile, mkdtemp, readdir, readFile, rm, stat, symlink } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { copyFile, mkdtemp, readdir, rm, stat, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { codeOf } from '../../lib/runtime/errors.ts';
+import { readIfPresent } from '../../lib/runtime/files.ts';
 import { createLogger } from '../../lib/runtime/log.ts';
 import { Cipher } from '../cache/cipher.ts';
 import { Store } from '../cache/store.ts';
 
 const ATTEMPTS = 5;
+const KEY_BYTES = 32;
+
+/** The agent would start with an empty store. */
+export class NoStore extends Error {}
 
 /** Changes when LevelDB makes or deletes a file, and not when it adds to its log. */
 async function outlineOf(path: string): Promise<string> {
@@ -44,8 +50,9 @@ async function readCopy<T>(path: string, cipher: Cipher, read: (store: Store) =>
 
 /** `read` is repeated if the agent rearranged its files meanwhile, which would look like damage. */
 export async function readStore<T>(path: string, keyFile: string, read: (store: Store) => Promise<T>): Promise<T> {
-  const cipher = new Cipher(Buffer.from(await readFile(keyFile, 'utf8'), 'base64'));
-  await stat(path);
+  const key = Buffer.from((await readIfPresent(keyFile))?.toString() ?? '', 'base64');
+  if (key.length !== KEY_BYTES || !existsSync(path)) throw new NoStore();
+  const cipher = new Cipher(key);
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     try {
       const before = await outlineOf(path);

@@ -1,4 +1,5 @@
 // Whether the next boot starts the agent, the runtime and a kubelet that uses the agent.
+import { basename } from 'node:path';
 import { kubeletKubeconfigPath } from '../../host/local-trust.ts';
 import { exists } from '../../install/files.ts';
 import type { Host } from '../../install/host.ts';
@@ -6,7 +7,7 @@ import { AGENT_UNIT, GUARD_UNIT, KUBELET_UNIT } from '../../install/layout.ts';
 import { type Evidence, usesAgent } from '../evidence.ts';
 import { type Finding, fail, pass, passUnless, skipped, unknown, warn } from '../finding.ts';
 
-const RUNTIME_UNITS = { 'containerd.sock': 'containerd.service', 'crio.sock': 'crio.service' };
+const RUNTIME_UNITS: Readonly<Record<string, string>> = { 'containerd.sock': 'containerd.service', 'crio.sock': 'crio.service' };
 
 export async function checkKubelet(evidence: Evidence): Promise<Finding[]> {
   const config = await evidence.config();
@@ -30,26 +31,34 @@ async function unitOf({ run }: Host, unit: string) {
   return { isLoaded, isEnabled, pulls: `${value('Requires')} ${value('Wants')}`.split(' ') };
 }
 
+async function troublesOfUnit(host: Host, name: string, severity = fail): Promise<Finding[]> {
+  const { isLoaded, isEnabled } = await unitOf(host, name);
+  if (isEnabled || (isLoaded && (await unitOf(host, KUBELET_UNIT)).pulls.includes(name))) return [];
+  const fix = isLoaded ? `Run "systemctl enable ${name}".` : 'Run "rockpool join", which installs what is missing.';
+  return [severity(`${name} would not start at boot`, fix)];
+}
+
+async function troublesOfRuntime({ host, kubelet }: Evidence): Promise<Finding[]> {
+  const socket = (await kubelet().catch(() => undefined))?.runtimeSocket;
+  if (!socket) return [unknown("kubelet's runtime is not known", "Ask as root, once kubelet's settings can be read.")];
+  const name = RUNTIME_UNITS[basename(socket)];
+  if (name && (await unitOf(host, name)).isLoaded) return troublesOfUnit(host, name);
+  return [skipped(`No known unit serves ${socket}. See for yourself that the runtime starts at boot`)];
+}
+
 export async function checkBoot(evidence: Evidence): Promise<Finding[]> {
   const { host } = evidence;
   if (await evidence.devNode()) return [skipped('A dev node has no boot of its own')];
   if (!(await exists(host.layout.systemdMark))) {
     return [skipped('There is no systemd. See for yourself that the agent, the runtime and kubelet start at boot')];
   }
-  const { runtimeSocket } = await evidence.kubelet();
-  const runtimes = Object.entries(RUNTIME_UNITS).flatMap(([name, unit]) => (runtimeSocket.endsWith(name) ? unit : []));
-  const { pulls } = await unitOf(host, KUBELET_UNIT);
-  const troubles: Finding[] = [];
-  for (const name of [AGENT_UNIT, KUBELET_UNIT, ...runtimes, GUARD_UNIT]) {
-    const { isLoaded, isEnabled } = await unitOf(host, name);
-    if (isEnabled || (isLoaded && pulls.includes(name))) continue;
-    if (!isLoaded && runtimes.includes(name)) {
-      troubles.push(skipped(`There is no ${name}. See for yourself that the runtime starts at boot`));
-      continue;
-    }
-    const fix = isLoaded ? `Run "systemctl enable ${name}".` : 'Run "rockpool join", which installs what is missing.';
-    troubles.push((name === GUARD_UNIT ? warn : fail)(`${name} would not start at boot`, fix));
-  }
-  if (runtimes.length === 0) troubles.push(skipped(`See for yourself that ${runtimeSocket} is served at boot`));
-  return passUnless(troubles, 'The agent, the guard, the runtime and kubelet start at boot');
+  const troubles = [
+    ...(await troublesOfUnit(host, AGENT_UNIT)),
+    ...(await troublesOfUnit(host, KUBELET_UNIT)),
+    ...(await troublesOfUnit(host, GUARD_UNIT, warn)),
+  ];
+  return [
+    ...passUnless(troubles, 'The agent, the guard and kubelet start at boot'),
+    ...passUnless(await troublesOfRuntime(evidence), 'The runtime starts at boot'),
+  ];
 }
