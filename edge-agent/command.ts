@@ -37,6 +37,7 @@ function agentCommand(): Command {
 const JOIN_EXAMPLES = `
 Examples:
   sudo rockpool join --cloud https://abc123.execute-api.eu-west-1.amazonaws.com --token-file token.txt
+  sudo rockpool join --release-key release.key.pub
   sudo rockpool join --set logLevel=debug      # later, to change a setting`;
 
 function joinCommand(): Command {
@@ -52,6 +53,7 @@ function joinCommand(): Command {
     .addOption(
       new Option('--mqtt-port <port>', "the broker's port (default: whichever works)").choices(['auto', '8883', '443']),
     )
+    .option('--release-key <file>', 'let the agent upgrade itself to what this public key signs; repeatable', repeated)
     .option('--set <setting=value>', "one of the agent's settings, such as lan.port=10300; repeatable", repeated)
     .option('--unset <setting>', 'remove a setting, such as proxy; repeatable', repeated)
     .option('--dry-run', 'run the checks and show the plan, and change nothing')

@@ -53,12 +53,18 @@ export function verdictOf(findings: readonly Finding[]): DoctorVerdict {
   return findings.some(({ outcome }) => outcome === 'unknown') ? 'unknown' : 'yes';
 }
 
+/** A note's limit is in bytes of JSON, so each character must take one. */
+function shortened(summary: string): string {
+  const plain = summary.replace(/[^ -~]|["\\]/g, '?');
+  return plain.length > LONGEST_SUMMARY ? `${plain.slice(0, LONGEST_SUMMARY - 3)}...` : plain;
+}
+
 /** Only summaries leave the node. A fix may quote a file. */
 export function sectionOf({ verdict, findings }: Diagnosis): DoctorSection {
   const reasons = findings.filter(({ outcome }) => outcome === (verdict === 'no' ? 'fail' : 'unknown'));
   const failing = reasons.slice(0, MOST_FAILING).map(({ check, summary }) => ({
     check,
-    summary: summary.length > LONGEST_SUMMARY ? `${summary.slice(0, LONGEST_SUMMARY - 3)}...` : summary,
+    summary: shortened(summary),
   }));
   return { verdict, failing, more: reasons.length - failing.length || undefined };
 }

@@ -4,7 +4,6 @@ import { objectKey, readObject } from '../../lib/kube/object.ts';
 import { claimsOf, isWanted, type Pod, podSchema, referencesOf } from '../../lib/kube/pod-needs.ts';
 import { ENDPOINT_SLICES, NODES, PODS, type ResourceName, SERVICES } from '../../lib/kube/resources.ts';
 import { StatusError } from '../../lib/kube/status.ts';
-import { createLogger } from '../../lib/runtime/log.ts';
 import { Holdings } from '../cache/holdings.ts';
 import { ACCESS_PREFIX, TOKEN_PREFIX } from '../cache/keys.ts';
 import { Replica } from '../cache/replica.ts';
@@ -16,6 +15,7 @@ import { KUBELET_ID } from '../proxy/caller.ts';
 import { tokenSpecSchema } from '../proxy/pod-tokens.ts';
 import { CacheSource } from '../proxy/reads/cache-source.ts';
 import { type Place, parseRead } from '../proxy/reads/read.ts';
+import { QUIET } from './quiet.ts';
 
 /** `absent` is the API server's word that there is no such object. With `unread`, kubelet would get an error. */
 export type Answer =
@@ -127,7 +127,7 @@ export async function readRecords(store: Store, node: string, identity: Identity
   const holdings = await Holdings.load(store, Number.POSITIVE_INFINITY, () => 0);
   const replica = new Replica(store);
   await replica.load(identity?.clusterKey);
-  const membership = identity && (await Membership.load(identity, store, createLogger('silent')));
+  const membership = identity && (await Membership.load(identity, store, QUIET));
   const tokens = [...(await store.entriesJson(TOKEN_PREFIX, grantSchema)).values()].map(({ request }) => request.spec);
   const pods = await readPods(holdings, node);
   return {

@@ -6,9 +6,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { codeOf } from '../../lib/runtime/errors.ts';
 import { readIfPresent } from '../../lib/runtime/files.ts';
-import { createLogger } from '../../lib/runtime/log.ts';
 import { Cipher } from '../cache/cipher.ts';
 import { Store } from '../cache/store.ts';
+import { QUIET } from './quiet.ts';
 
 const ATTEMPTS = 5;
 const KEY_BYTES = 32;
@@ -39,7 +39,7 @@ async function readCopy<T>(path: string, cipher: Cipher, read: (store: Store) =>
   const copy = await mkdtemp(join(tmpdir(), 'rockpool-doctor-'));
   try {
     await copyStore(path, copy);
-    await using store = await Store.open(copy, cipher, createLogger('silent'));
+    await using store = await Store.open(copy, cipher, QUIET);
     const result = await read(store);
     if (!store.isWritable) throw new Error(`its copy in ${tmpdir()} would not open, so that folder may be full`);
     return result;

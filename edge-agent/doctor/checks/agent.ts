@@ -1,6 +1,5 @@
 // Whether the agent would start, and find in its store what kubelet asks for before any pod.
 import { messageOf } from '../../../lib/runtime/errors.ts';
-import { createLogger } from '../../../lib/runtime/log.ts';
 import { type AgentConfig, readPem } from '../../host/config.ts';
 import { readIdentity } from '../../host/identity.ts';
 import { readLocalTrust } from '../../host/local-trust.ts';
@@ -8,6 +7,7 @@ import { NodeCredential } from '../../host/node-credential.ts';
 import { KUBELET_ID } from '../../proxy/caller.ts';
 import type { Evidence } from '../evidence.ts';
 import { type Finding, fail, pass, passUnless, warn } from '../finding.ts';
+import { QUIET } from '../quiet.ts';
 
 export const READ_AGAIN =
   'While the node is online, run "systemctl restart kubelet". It reads all that it needs again.';
@@ -16,7 +16,7 @@ export const READ_AGAIN =
 async function readStartingFiles(config: AgentConfig): Promise<void> {
   await readPem(config.apiServer.caFile, 'apiServer.caFile');
   if (config.cloud.caFile) await readPem(config.cloud.caFile, 'cloud.caFile');
-  await NodeCredential.load(config, createLogger('silent'));
+  await NodeCredential.load(config, QUIET);
   await readIdentity(config);
   await readLocalTrust(config);
 }

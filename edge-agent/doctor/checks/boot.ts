@@ -7,7 +7,10 @@ import { AGENT_UNIT, GUARD_UNIT, KUBELET_UNIT } from '../../install/layout.ts';
 import { type Evidence, usesAgent } from '../evidence.ts';
 import { type Finding, fail, pass, passUnless, skipped, unknown, warn } from '../finding.ts';
 
-const RUNTIME_UNITS: Readonly<Record<string, string>> = { 'containerd.sock': 'containerd.service', 'crio.sock': 'crio.service' };
+const RUNTIME_UNITS: Readonly<Record<string, string>> = {
+  'containerd.sock': 'containerd.service',
+  'crio.sock': 'crio.service',
+};
 
 export async function checkKubelet(evidence: Evidence): Promise<Finding[]> {
   const config = await evidence.config();

@@ -1,11 +1,11 @@
 // How long the node could stay offline and still be let back in. No certificate is needed for the boot itself.
 import { X509Certificate } from 'node:crypto';
-import { createLogger } from '../../../lib/runtime/log.ts';
 import { readPem } from '../../host/config.ts';
 import { findIdentity } from '../../host/identity.ts';
 import { CertificateFiles } from '../../host/node-certificate.ts';
 import type { Evidence } from '../evidence.ts';
 import { counted, type Finding, fail, pass, warn } from '../finding.ts';
+import { QUIET } from '../quiet.ts';
 
 const DAY_MS = 86_400_000;
 const SHORT_MS = 14 * DAY_MS;
@@ -38,7 +38,7 @@ export async function checkCertificates(evidence: Evidence): Promise<Finding[]> 
   if (config.apiServer.exec) {
     findings.push(pass("The node's credential comes from a plugin, which an offline boot does not need"));
   } else {
-    const { notAfter } = await (await CertificateFiles.load(config, createLogger('silent'))).current();
+    const { notAfter } = await (await CertificateFiles.load(config, QUIET)).current();
     findings.push(judgeLifetime("The node's certificate", notAfter, FIXES.node, now));
   }
   const device = (await findIdentity(config.stateDir))?.enrolment.certificate;
