@@ -4,7 +4,9 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import type { PodView } from './support/cluster.ts';
 import { containerOn, containersOn } from './support/containers.ts';
+import { askDoctor } from './support/doctor.ts';
 import { addressesOf, expectEndpoints, expectServicesWork, webServersOn } from './support/expectations.ts';
+import { IMAGES } from './support/images.ts';
 import { listsReadOn } from './support/kube-proxy.ts';
 import { Lab } from './support/lab.ts';
 import type { LabNode } from './support/node.ts';
@@ -13,6 +15,7 @@ import { RequestLoop } from './support/request-loop.ts';
 import { GREETING, pod, readGreeting, webShop } from './support/workloads.ts';
 
 const API_BY_ADDRESS = '10.96.0.1';
+const SPARE_IMAGE = 'docker.io/library/spare:1';
 
 let lab: Lab;
 let shop: LabPool;
@@ -54,9 +57,32 @@ async function expectNotEvicted(): Promise<void> {
   expect(await lab.cluster.pods('shop', 'web')).toMatchObject(unmoved);
 }
 
+/** A pod on shop-2 that only sleeps. */
+function sleeper(name: string, container: object): object {
+  const containers = [{ name, image: IMAGES.busybox, command: ['sleep', 'inf'], ...container }];
+  const spec = { nodeName: 'shop-2', serviceAccountName: 'web', terminationGracePeriodSeconds: 1, containers };
+  return { apiVersion: 'v1', kind: 'Pod', metadata: { name, namespace: 'shop' }, spec };
+}
+
+function ctr(...args: string[]): Promise<string> {
+  return lab.node('shop-2').run('ctr', '--namespace=k8s.io', ...args);
+}
+
+async function sleepersRunning(): Promise<string[]> {
+  const names = (await containersOn(lab.node('shop-2'))).flatMap(({ name }) => name ?? []);
+  return names.filter((name) => ['kept', 'no-image', 'no-secret'].includes(name)).sort();
+}
+
 test('online, both sites work', async () => {
   const on = lab.node('shop-2');
   await lab.cluster.apply(...webShop(shop), ...webShop(control), pod(shop, 'a', { on }), pod(shop, 'b', { on }));
+  await ctr('images', 'tag', IMAGES.busybox, SPARE_IMAGE);
+  await lab.cluster.apply(
+    { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'spare', namespace: 'shop' }, stringData: { PIN: '2468' } },
+    sleeper('kept', { envFrom: [{ secretRef: { name: 'web' } }, { secretRef: { name: 'never', optional: true } }] }),
+    sleeper('no-image', { image: 'spare:1' }),
+    sleeper('no-secret', { envFrom: [{ secretRef: { name: 'spare' } }] }),
+  );
   for (const site of [shop, control]) {
     await lab.eventually(`the Services of ${site.name} work`, () => expectServicesWork(site.nodes));
     await expectPodsReadTheApi(site);
@@ -64,6 +90,32 @@ test('online, both sites work', async () => {
   await lab.eventually('pods a and b run', () => Promise.all([containerOn(on, 'a'), containerOn(on, 'b')]));
   original = await lab.cluster.pods('shop', 'web');
   leader = lab.node((await lab.status(shop))?.leader ?? 'the leader');
+});
+
+test('the doctor says yes on every node of the shop', async () => {
+  await lab.eventually('the sleepers run', async () => expect(await sleepersRunning()).toHaveLength(3));
+  for (const { code, summaries } of await Promise.all(shop.nodes.map(askDoctor))) {
+    expect({ code, failed: summaries('fail'), unknown: summaries('unknown') }).toEqual({
+      code: 0,
+      failed: [],
+      unknown: [],
+    });
+    expect(summaries('pass').join()).toMatch(/and the sandbox image.*kube-proxy would get.*would answer at 169/);
+  }
+});
+
+test("it says no once a running pod's Secret is gone from the node, and another's image", async () => {
+  await lab.cluster.kubectl('delete', 'secret', 'spare', '--namespace=shop');
+  await ctr('images', 'remove', SPARE_IMAGE);
+  await lab.eventually('the doctor names both', async () => {
+    const { code, summaries } = await askDoctor(lab.node('shop-2'));
+    expect(summaries('fail')).toEqual([
+      'Pod shop/no-secret needs Secret spare, which does not exist',
+      'Pod shop/no-image needs image spare:1, which is not on this node',
+    ]);
+    expect(code).toBe(3);
+  });
+  expect(await sleepersRunning()).toHaveLength(3);
 });
 
 test('the uplink goes silent, and no request in the shop fails', async () => {
@@ -80,6 +132,16 @@ test("after a power cut, the shop's pods start at new addresses and find each ot
   await lab.eventually("the shop's Services work", () => expectServicesWork(shop.nodes));
   const addresses = await addressesOf(await webServersOn(shop.nodes));
   for (const { address } of original) expect(addresses).not.toContain(address);
+});
+
+test('the doctor was right: every pod has started but the two that it named, and offline it says the same', async () => {
+  await lab.eventually('the other pods run', async () => {
+    for (const name of ['a', 'b', 'kept']) await containerOn(lab.node('shop-2'), name);
+  });
+  await lab.eventually('the doctor says yes, no and yes', async () => {
+    expect(await Promise.all(shop.nodes.map(askDoctor))).toMatchObject([{ code: 0 }, { code: 3 }, { code: 0 }]);
+  });
+  expect(await sleepersRunning()).toEqual(['kept']);
 });
 
 test('they read the API, by environment, by name and by ClusterIP', () => expectPodsReadTheApi(shop));
@@ -122,6 +184,8 @@ test('a silent agent alone does not make a dead node', async () => {
   await leader.startAgent();
   await expectServicesWork(shop.nodes);
 });
+
+test("the doctor's two pods have still not started", async () => expect(await sleepersRunning()).toEqual(['kept']));
 
 test('after another power cut DHCP gives every node a new address, and they find each other again', async () => {
   const before = shop.nodes.map(({ address }) => address);
