@@ -23,6 +23,7 @@ import { Participation } from './host/participation.ts';
 import { addLocalAddresses, localAddressesOf, PodDoor } from './host/pod-door.ts';
 import { type Supervisor, Watchdog } from './host/watchdog.ts';
 import { type Memory, recall } from './memory.ts';
+import { Metering } from './metrics/metering.ts';
 import { Traffic } from './metrics/traffic.ts';
 import { UplinkMeter } from './metrics/uplink-meter.ts';
 import { NetworkSwitch } from './network/exchange/switch.ts';
@@ -43,7 +44,7 @@ import { Writes } from './proxy/writes/writes.ts';
 import { Outage } from './site/outage.ts';
 import { OwnPods } from './site/own-pods.ts';
 import { Site } from './site/site.ts';
-import { statusOf } from './status.ts';
+import { type AgentStatus, statusOf } from './status.ts';
 
 /** What exists before the store is opened. */
 interface Footing {
@@ -181,9 +182,12 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
       affiliation.pool = undefined;
     });
   }, log);
-  const status = (): object =>
+  const status = (): AgentStatus =>
     statusOf({ ...parts, reads, site, pool: affiliation.pool, problem: participation.problem });
-  const proxy = { ...parts, routes: [writes, documents, reads], status };
+  const asKubelet = kubeletConnection(config, trust);
+  const reports = () => affiliation.pool?.counts;
+  const metering = new Metering({ ...parts, settings: config.metrics, traffic, notes, status, reports, asKubelet });
+  const proxy = { ...parts, routes: [writes, documents, reads], status, metering };
   await addLocalAddresses(localAddressesOf(listen));
   using _forKubelet = await startProxy(proxy, listen, serving);
   using forPods = podAddress
@@ -201,10 +205,10 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
     (until: AbortSignal) => runSender(parts, until),
     (until: AbortSignal) => credential.run(upstream.transport(KUBELET), until, recoveryFor(config, cloud)),
   ];
-  const watchdog = footing.supervisor && new Watchdog(footing.supervisor, kubeletConnection(config, trust), log);
+  const watchdog = footing.supervisor && new Watchdog(footing.supervisor, asKubelet, log);
   const checkups = configFile
     ? new Checkups({ configFile, pods, timing, log, publish: (section) => notes.set('doctor', section) })
     : undefined;
-  const lives = [participation, freshness, documents, upkeep, pods, door, meter, checkups, watchdog];
+  const lives = [participation, freshness, documents, upkeep, pods, door, meter, metering, checkups, watchdog];
   await runAll([...tasks.map((run) => ({ run })), ...lives], signal);
 }

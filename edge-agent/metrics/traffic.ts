@@ -1,6 +1,7 @@
 // Counts the agent's bytes since it started: those on its uplink, and those that it gives its clients.
 import type { Socket } from 'node:net';
 import type { Dial } from '../../lib/net/dial.ts';
+import { Served } from './served.ts';
 
 export const DESTINATIONS = ['api-server', 'cloud'] as const;
 export type Destination = (typeof DESTINATIONS)[number];
@@ -35,6 +36,7 @@ class Line {
 }
 
 export class Traffic {
+  readonly served = new Served();
   readonly #lines = { 'api-server': new Line(), cloud: new Line() };
 
   counting(destination: Destination, dial: Dial): Dial {
@@ -53,8 +55,9 @@ export class Traffic {
     return this.#both('api-server') + this.#both('cloud');
   }
 
+  /** Without the agent there would be no traffic to the cloud, so all of that counts against what the replica spares. */
   get saved(): number {
-    return -this.#both('cloud');
+    return this.served.spared - this.#both('cloud');
   }
 
   #both(destination: Destination): number {

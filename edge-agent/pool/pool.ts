@@ -23,7 +23,7 @@ import type { MemberLink, PoolTask } from './link.ts';
 import type { Membership } from './membership.ts';
 import { NoteExchange } from './notes/exchange.ts';
 import type { Notes } from './notes/notes.ts';
-import { Reporter } from './reporter.ts';
+import { type ReportCounts, Reporter } from './reporter.ts';
 
 export interface PoolParts {
   readonly config: Pick<AgentConfig, 'lan' | 'cloud'>;
@@ -92,6 +92,10 @@ export class Pool {
   /** Whether this node or one in sight leads, and so hears the cloud. */
   get isLed(): boolean {
     return this.#reporter.role === 'leader' || this.#peers.live.some(({ presence }) => presence.leads !== undefined);
+  }
+
+  get counts(): ReportCounts {
+    return this.#reporter.counts;
   }
 
   get status(): PoolStatus {

@@ -1,6 +1,8 @@
 // Drives the election: sends its reports, hears pulses from the cloud and from peers, and tells peers how this node is.
 import { EventEmitter } from 'node:events';
 import type { CloudSession } from '../../lib/link/session.ts';
+import type { Beat } from '../../lib/protocol/beat.ts';
+import type { Report } from '../../lib/protocol/messages.ts';
 import { openPulse, type Pulse } from '../../lib/protocol/pulse.ts';
 import type { Timing } from '../../lib/protocol/timing.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
@@ -25,6 +27,15 @@ export interface ReporterParts {
   readonly log: Logger;
 }
 
+/** Since the node took up its part in the pool. */
+export interface ReportCounts {
+  readonly sent: Record<Report['type'], number>;
+  /** Heartbeats of its own that it has signed, and others' that it has put in reports. */
+  readonly beats: { signed: number; carried: number };
+  leaderChanges: number;
+  electionsWon: number;
+}
+
 const MAX_UNANSWERED = 16;
 /** Past this, news waits. A member that flaps must not run up the site's bill. */
 const MAX_REPORTS_PER_INTERVAL = 8;
@@ -33,6 +44,12 @@ const MAX_REPORTS_PER_INTERVAL = 8;
 export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: number] }> {
   role: Role = 'follower';
   readonly election: Election;
+  readonly counts: ReportCounts = {
+    sent: { renew: 0, claim: 0, poll: 0 },
+    beats: { signed: 0, carried: 0 },
+    leaderChanges: 0,
+    electionsWon: 0,
+  };
   readonly #heartbeat: Heartbeat;
   readonly #wake = new Notifier();
   readonly #sentAt = new Map<number, number>();
@@ -40,6 +57,8 @@ export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: num
   #reported: Tidings = { gone: [], beats: [] };
   #recentReports: number[] = [];
   #random = Math.random();
+  #beat: Beat | undefined;
+  #ledIn: number | undefined;
 
   constructor(private readonly parts: ReporterParts) {
     super();
@@ -78,6 +97,8 @@ export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: num
     const timing = this.parts.timing();
     const vitals = this.parts.vitals();
     const beat = roster.settings.heartbeatRelay ? this.#heartbeat.current(vitals, this.#latest?.pulse) : undefined;
+    if (beat && beat !== this.#beat) this.counts.beats.signed++;
+    this.#beat = beat;
     const self = { node: identity.enrolment.node, kubelet: vitals.alive, beat };
     const others = peers.live.map(({ node, presence }) => ({ ...presence, node }));
     const forPool = gatherTidings(
@@ -99,6 +120,10 @@ export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: num
     });
     const { epoch, leader } = this.election;
     if (role !== this.role) log.info({ role, epoch, leader }, 'changed role');
+    if (role === 'leader' && epoch !== this.#ledIn) {
+      this.counts.electionsWon++;
+      this.#ledIn = epoch;
+    }
     this.role = role;
     session.followFeed(role !== 'follower');
     const leads = role === 'leader' ? epoch : undefined;
@@ -113,6 +138,8 @@ export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: num
 
     if (send) {
       this.#reported = send === 'poll' ? forSelf : forPool;
+      this.counts.sent[send]++;
+      this.counts.beats.carried += this.#reported.beats.filter(({ node }) => node !== self.node).length;
       this.#random = Math.random();
       this.#recentReports.push(now);
       this.#sentAt.set(
@@ -139,6 +166,7 @@ export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: num
     const held = this.#latest?.pulse;
     this.election.hear(answer ? monotonicNow() : issuedAt, pulse, timing(), answer);
     if (held && pulse.tick <= held.tick && pulse.epoch <= held.epoch) return false;
+    if (held && pulse.epoch > held.epoch) this.counts.leaderChanges++;
     this.#latest = { pulse, sealed, issuedAt };
     this.emit('pulse', pulse, issuedAt);
     return true;

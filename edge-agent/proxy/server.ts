@@ -10,12 +10,14 @@ import type { Credential } from '../../lib/pki/certificates.ts';
 import { messageOf } from '../../lib/runtime/errors.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
 import { Scope } from '../../lib/runtime/tasks.ts';
+import type { Metering } from '../metrics/metering.ts';
 import type { Callers } from './callers.ts';
-import { type Exchange, sendJson, sendStatus } from './exchange.ts';
+import { type Exchange, sendBody, sendJson, sendStatus } from './exchange.ts';
 import { forward, forwardUpgrade, refuseUpgrade } from './forward.ts';
 import type { Upstream } from './upstream.ts';
 
 export const STATUS_PATH = '/rockpool/status';
+export const METRICS_PATH = '/rockpool/metrics';
 
 /** Serves a request, or returns false having done nothing. */
 export interface Route {
@@ -28,6 +30,7 @@ export interface ProxyParts {
   /** What none of these serves is passed through. */
   readonly routes: readonly Route[];
   readonly status: () => object;
+  readonly metering: Pick<Metering, 'follow' | 'metrics'>;
   readonly log: Logger;
 }
 
@@ -43,9 +46,13 @@ const MAX_CONNECTIONS = 4096;
 /** Each watch is a connection. kubelet has one for every ConfigMap and Secret in use, and a pod far fewer. */
 export const CONNECTIONS_PER_POD = 256;
 
-async function route({ upstream, routes, status }: ProxyParts, exchange: Exchange): Promise<void> {
-  const { path, caller, response } = exchange;
+async function route({ upstream, routes, status, metering }: ProxyParts, asked: Exchange): Promise<void> {
+  const { path, caller, response } = asked;
   if (path === STATUS_PATH && caller.kind === 'kubelet') return sendJson(response, 200, status());
+  if (path === METRICS_PATH && caller.kind === 'kubelet') {
+    return sendBody(response, 200, 'text/plain; charset=utf-8', Buffer.from(await metering.metrics()));
+  }
+  const exchange = { ...asked, servedFrom: metering.follow(asked) };
   for (const each of routes) if (await each.serve(exchange)) return;
   await forward(upstream.transport(caller), exchange);
 }

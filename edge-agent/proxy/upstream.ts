@@ -68,6 +68,11 @@ export class Upstream {
     return this.reachable && this.#handshakeMs !== undefined;
   }
 
+  /** How long it has been out of reach, or 0. */
+  get outageMs(): number {
+    return this.#outage ? monotonicNow() - this.#outage.since : 0;
+  }
+
   /** Unlike `reachable`, this overlooks the moment that it takes to replace a dead connection. */
   get isUplinkUp(): boolean {
     return !this.#outage || monotonicNow() - this.#outage.since < this.timing().ping;

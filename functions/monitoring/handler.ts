@@ -15,6 +15,7 @@ import { isActive } from '../rollouts/waves.ts';
 import { targetGroupOf } from './discovery.ts';
 import { renderMetrics } from './metrics.ts';
 import { authenticate } from './tokens.ts';
+import { readUsage } from './usage.ts';
 
 /** Lambda's limit is 6 MiB, and counts the whole reply as JSON. */
 const MAX_REPLY_BYTES = 6 * 1024 * 1024 - 4096;
@@ -23,10 +24,14 @@ const discoveryQuerySchema = z.strictObject({ subdomain: domainSchema.optional()
 
 async function metrics({ table, now: clock }: Platform): Promise<string> {
   const now = clock();
-  const [publication, members] = await Promise.all([readPublication(table), readMembers(table)]);
+  const [publication, members, usage] = await Promise.all([
+    readPublication(table),
+    readMembers(table),
+    readUsage(table, now),
+  ]);
   const isRolling = publication && isActive(publication.rollout);
   const targets = isRolling ? await readTargets(table, members, await readPools(table)) : [];
-  return renderMetrics({ publication, members, targets, now });
+  return renderMetrics({ publication, members, targets, usage, now });
 }
 
 async function targets({ table }: Platform, { rawQueryString }: HttpEvent): Promise<string> {

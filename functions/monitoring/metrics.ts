@@ -1,5 +1,5 @@
 // The fleet as Prometheus metrics. Names and labels are a compatibility promise, and docs/monitoring.md lists them.
-import { Gauge, Registry } from 'prom-client';
+import { Registry } from 'prom-client';
 import { CLUSTER_STATES } from '../../lib/operator/monitoring.ts';
 import { ROLLOUT_STATES, VERDICTS } from '../../lib/operator/rollouts.ts';
 import type { Member } from '../rollouts/fleet.ts';
@@ -8,22 +8,16 @@ import { judgeAll } from '../rollouts/rollout.ts';
 import type { SeenTarget } from '../rollouts/verdict.ts';
 import { countsOf } from '../rollouts/views.ts';
 import { isActive, wavesOf } from '../rollouts/waves.ts';
+import { gauge } from './gauge.ts';
 import { stateOf } from './state.ts';
+import { addUsage, type MeteredPool } from './usage.ts';
 
 export interface FleetSnapshot {
   readonly publication?: Publication;
   readonly members: readonly Member[];
   readonly targets: readonly SeenTarget[];
+  readonly usage: readonly MeteredPool[];
   readonly now: number;
-}
-
-function gauge<Label extends string>(
-  registry: Registry,
-  name: string,
-  help: string,
-  ...labelNames: Label[]
-): Gauge<Label> {
-  return new Gauge({ name: `rockpool_${name}`, help, labelNames, registers: [registry] });
 }
 
 function addRollout(to: Registry, publication: Publication, { targets, now }: FleetSnapshot): void {
@@ -100,5 +94,6 @@ export function renderMetrics(fleet: FleetSnapshot): Promise<string> {
   if (fleet.publication) addRollout(registry, fleet.publication, fleet);
   addClusters(registry, fleet);
   addAddons(registry, fleet);
+  addUsage(registry, fleet.usage);
   return registry.metrics();
 }

@@ -79,7 +79,7 @@ const poolNotesSchema = z.object({
   /** The events that have been raised about one budget in one month. */
   raised: z.object({ month: z.string(), budget: z.number(), types: z.array(alertSchema.shape.type) }).optional(),
   /** Until the bus has taken them. */
-  owed: z.array(alertSchema).optional(),
+  owed: z.object({ since: z.number(), events: z.array(alertSchema) }).optional(),
 });
 export type PoolNotes = z.infer<typeof poolNotesSchema>;
 

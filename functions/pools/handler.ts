@@ -1,10 +1,13 @@
 // Takes a pool's report: settles the lease with one write, answers with a pulse, and then acts on the heartbeats.
 import type { KeyObject } from 'node:crypto';
+import { z } from 'zod';
 import { type Report, reportSchema } from '../../lib/protocol/messages.ts';
+import { notesRequestSchema } from '../../lib/protocol/notes/messages.ts';
 import { sealPulse } from '../../lib/protocol/pulse.ts';
 import { forEachLimited, Scope } from '../../lib/runtime/tasks.ts';
 import { FEEDS } from '../feed/items.ts';
 import { MapVersions } from '../network/versions.ts';
+import { takeNotes } from '../notes/handler.ts';
 import { deadlineOf, type Handler } from '../platform/invocation.ts';
 import type { Platform } from '../platform/ports.ts';
 import { updateItem } from '../platform/table.ts';
@@ -20,6 +23,8 @@ import { relayBeat } from './relay.ts';
 import { type Sightings, sightNodes } from './sightings.ts';
 
 type Decision = LeaseDecision & Omit<BeatDecision, 'remembered'>;
+
+const requestSchema = z.discriminatedUnion('type', [reportSchema, notesRequestSchema]);
 
 /** An API server that does not answer must leave time to record what the report said. */
 const API_SERVER_MS = 5_000;
@@ -99,8 +104,11 @@ export function reportHandler(platform: Platform): Handler {
   const maps = new MapVersions(platform);
   return async (event, invocation) => {
     using deadline = deadlineOf(invocation);
-    const request = await readMemberRequest(platform, event, reportSchema);
-    if (!request) return;
+    const received = await readMemberRequest(platform, event, requestSchema);
+    if (!received) return;
+    const { message } = received;
+    if (message.type === 'notes') return await takeNotes(platform, { ...received, message });
+    const request = { ...received, message };
     const where = { pool: poolKey(request.cluster.name, request.pool.name), sender: request.sender.node };
     const decision = await record(platform, request);
     for (const { node, reason } of decision.refused) {

@@ -1,6 +1,6 @@
 // The common start of every handler that answers a device: who sent this, is it well formed, and is it still news.
 import type { z } from 'zod';
-import { decodeMessage, ProtocolError } from '../../lib/protocol/envelope.ts';
+import { decodeMessage, ProtocolError, type Received } from '../../lib/protocol/envelope.ts';
 import { type CloudMessage, encodeCloudMessage } from '../../lib/protocol/messages.ts';
 import type { Member } from '../../lib/protocol/roster.ts';
 import { type Timing, timingFor } from '../../lib/protocol/timing.ts';
@@ -10,7 +10,7 @@ import type { Platform } from '../platform/ports.ts';
 import { CLUSTERS, type Cluster, POOLS, type Pool, poolKey } from './items.ts';
 
 export interface MemberRequest<Message> {
-  readonly message: Message;
+  readonly message: Received<Message>;
   readonly cluster: Cluster;
   readonly pool: Pool;
   readonly sender: Member;
@@ -34,7 +34,7 @@ export async function readMemberRequest<Message extends { readonly id: number }>
     await send({ type: 'refusal', re, reason });
   };
 
-  let message: Message;
+  let message: Received<Message>;
   try {
     message = decodeMessage(payload, schema);
   } catch (error) {

@@ -7,6 +7,7 @@ import { Claims } from '../enrolment/claims.ts';
 import { NodeCleaner } from '../enrolment/node-cleaner.ts';
 import { deleteTokens } from '../enrolment/tokens.ts';
 import { REPORTS } from '../network/items.ts';
+import { NOTES } from '../notes/items.ts';
 import { Refusal } from '../platform/http.ts';
 import type { Platform } from '../platform/ports.ts';
 import { updateItem } from '../platform/table.ts';
@@ -66,6 +67,7 @@ export class PoolRemover {
     await deleteTokens(table, { cluster, name });
     await table.delete(LEASES, poolKey(cluster, name));
     await table.delete(STATES, poolKey(cluster, name));
+    await table.delete(NOTES, poolKey(cluster, name));
     await table.delete(REPORTS, poolKey(cluster, name));
     await events.put([{ type: 'PoolRemoved', detail: { cluster, pool: name } }]);
     await table.delete(POOLS, poolKey(cluster, name));

@@ -14,9 +14,11 @@ function forecastOf(summary: Summary | undefined, month: number, used: number): 
   return used + Math.round((summary.bytesPerDay * leftMs) / DAY_MS);
 }
 
-function stateOf(budget: number, used: number, forecast: number | null): BudgetState {
+function stateOf(budget: number, used: number, forecast: number | null, summary: Summary | undefined): BudgetState {
   if (used > budget) return 'exceeded';
-  return forecast !== null && forecast > budget ? 'at-risk' : 'within';
+  // A new site's first hours, when everything is being installed, say little about its month.
+  const isSeasoned = summary !== undefined && summary.measuredAt - summary.since >= DAY_MS;
+  return isSeasoned && forecast !== null && forecast > budget ? 'at-risk' : 'within';
 }
 
 /** It unpacks nothing, so it is cheap for a whole fleet. */
@@ -35,7 +37,7 @@ export function usageOf(
     used,
     saved: Math.max(0, saved),
     forecast,
-    budget: bytes === undefined ? null : { bytes, state: stateOf(bytes, used, forecast) },
+    budget: bytes === undefined ? null : { bytes, state: stateOf(bytes, used, forecast, summary) },
     measuredAt: summary ? isoTime(summary.measuredAt) : null,
   };
 }
