@@ -45,6 +45,7 @@ import { Outage } from './site/outage.ts';
 import { OwnPods } from './site/own-pods.ts';
 import { Site } from './site/site.ts';
 import { type AgentStatus, statusOf } from './status.ts';
+import { Upgrades } from './upgrade/upgrades.ts';
 
 /** What exists before the store is opened. */
 interface Footing {
@@ -156,6 +157,7 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
     ready: ownNode.facts.ready,
   });
   const asNode = new KubeClient(upstream.transport(KUBELET));
+  const upgrades: Upgrades = new Upgrades({ config, notes, timing, log, status: () => status() });
   let { identity } = footing;
   const participation = new Participation(async (until, underWay) => {
     identity ??= await enrolDevice(config, cloud, asNode, log, until);
@@ -171,7 +173,7 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
       site,
       notes,
       meter,
-      tasks: [network],
+      tasks: [upgrades, network],
       cloud,
       vitals,
       timing,
@@ -183,7 +185,7 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
     });
   }, log);
   const status = (): AgentStatus =>
-    statusOf({ ...parts, reads, site, pool: affiliation.pool, problem: participation.problem });
+    statusOf({ ...parts, upgrade: upgrades.note, reads, site, pool: affiliation.pool, problem: participation.problem });
   const asKubelet = kubeletConnection(config, trust);
   const reports = () => affiliation.pool?.counts;
   const metering = new Metering({ ...parts, settings: config.metrics, traffic, notes, status, reports, asKubelet });
@@ -209,6 +211,18 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
   const checkups = configFile
     ? new Checkups({ configFile, pods, timing, log, publish: (section) => notes.set('doctor', section) })
     : undefined;
-  const lives = [participation, freshness, documents, upkeep, pods, door, meter, metering, checkups, watchdog];
+  const lives = [
+    participation,
+    upgrades.trial,
+    freshness,
+    documents,
+    upkeep,
+    pods,
+    door,
+    meter,
+    metering,
+    checkups,
+    watchdog,
+  ];
   await runAll([...tasks.map((run) => ({ run })), ...lives], signal);
 }

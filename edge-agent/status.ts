@@ -1,4 +1,5 @@
 // What `GET /rockpool/status` answers.
+import type { UpgradeNote } from '../lib/protocol/notes/upgrade.ts';
 import type { Freshness } from './cache/freshness.ts';
 import type { Memory } from './memory.ts';
 import type { NetworkSwitch } from './network/exchange/switch.ts';
@@ -25,6 +26,8 @@ export interface AgentStatus {
   readonly pool: PoolStatus | undefined;
   /** Absent while the network is off. */
   readonly network: NetworkSwitch['status'];
+  /** Which version this is, and where it stands with the one that it should run. */
+  readonly upgrade: UpgradeNote;
 }
 
 export interface StatusParts extends Memory {
@@ -35,6 +38,7 @@ export interface StatusParts extends Memory {
   readonly site: Site;
   readonly pool: Pool | undefined;
   readonly network: NetworkSwitch;
+  readonly upgrade: UpgradeNote;
   readonly problem: string | undefined;
 }
 
@@ -50,6 +54,7 @@ export function statusOf({
   site,
   pool,
   network,
+  upgrade,
   lease,
   problem,
 }: StatusParts): AgentStatus {
@@ -65,5 +70,6 @@ export function statusOf({
     site: { trusted: Object.keys(site.truth.pods), dead: site.truth.dead },
     pool: pool?.status,
     network: network.status,
+    upgrade,
   };
 }

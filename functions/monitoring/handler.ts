@@ -10,6 +10,7 @@ import { CLUSTERS } from '../registry/items.ts';
 import { readAll, readMembers, readPools, readTargets } from '../rollouts/fleet.ts';
 import { SETTINGS } from '../rollouts/items.ts';
 import { readPublication } from '../rollouts/published.ts';
+import { movesAgents } from '../rollouts/rollout.ts';
 import { ownerOf, settingsIn, settingsKey } from '../rollouts/settings.ts';
 import { isActive } from '../rollouts/waves.ts';
 import { targetGroupOf } from './discovery.ts';
@@ -30,7 +31,7 @@ async function metrics({ table, now: clock }: Platform): Promise<string> {
     readUsage(table, now),
   ]);
   const isRolling = publication && isActive(publication.rollout);
-  const targets = isRolling ? await readTargets(table, members, await readPools(table)) : [];
+  const targets = isRolling ? await readTargets(table, members, await readPools(table), movesAgents(publication)) : [];
   return renderMetrics({ publication, members, targets, usage, now });
 }
 

@@ -9,12 +9,9 @@ import { updateItem } from '../platform/table.ts';
 import { poolKey } from '../registry/items.ts';
 import type { MemberRequest } from '../registry/member-request.ts';
 import { type Absorbed, type Attested, absorb } from './absorb.ts';
-import { NOTES, type PoolNotes } from './items.ts';
+import { NOTES } from './items.ts';
 
 type Request = MemberRequest<NotesRequest>;
-
-/** Longer than an invocation lives. Until then, events are for the one that raised them to send. */
-const ABANDONED_MS = 20_000;
 
 function attest(sealed: Buffer, { pool, timing }: Request, now: number): Attested {
   const statement = readStatement(sealed);
@@ -46,13 +43,6 @@ function genuineIn(request: Request, now: number): { batch: Attested[]; faults: 
   return { batch: statements.flatMap((sealed) => tolerating(() => [attest(sealed, request, now)])), faults };
 }
 
-async function raise({ table, events }: Platform, key: string, owed: NonNullable<PoolNotes['owed']>): Promise<void> {
-  await events.put(owed.events);
-  await updateItem(table, NOTES, key, (stored) =>
-    stored?.owed?.since === owed.since ? { ...stored, owed: undefined } : undefined,
-  );
-}
-
 export async function takeNotes(platform: Platform, request: Request): Promise<void> {
   const { pool, sender, message } = request;
   const key = poolKey(pool.cluster, pool.name);
@@ -62,14 +52,9 @@ export async function takeNotes(platform: Platform, request: Request): Promise<v
     platform.log.warn({ pool: key, sender: sender.node, count: faults.length, reason: faults[0] }, 'refused notes');
   }
   let absorbed: Absorbed = { next: undefined, lacks: [] };
-  let owedBefore: PoolNotes['owed'];
-  const stored = await updateItem(platform.table, NOTES, key, (found) => {
-    owedBefore = found?.owed;
+  await updateItem(platform.table, NOTES, key, (found) => {
     absorbed = absorb(found, pool, batch, now);
     return absorbed.next;
   });
-  const owed = stored?.value.owed;
-  // Before the answer, so that the sender's retry makes up for a failure here.
-  if (owed && (owed !== owedBefore || now - owed.since > ABANDONED_MS)) await raise(platform, key, owed);
   await request.send({ type: 'noted', re: message.id, lacks: absorbed.lacks.length > 0 ? absorbed.lacks : undefined });
 }

@@ -15,6 +15,7 @@ import { ClusterAccess } from '../registry/cluster-access.ts';
 import { poolKey } from '../registry/items.ts';
 import { type MemberRequest, readMemberRequest } from '../registry/member-request.ts';
 import { sealedRosterOf } from '../registry/roster.ts';
+import { AgentStamps } from '../rollouts/agent-stamps.ts';
 import { type BeatDecision, judgeBeats } from './beats.ts';
 import { LEASES, leaderAt, NO_LEASE, type PoolLease, STATES } from './items.ts';
 import { decideLease, type LeaseDecision } from './lease.ts';
@@ -23,6 +24,12 @@ import { relayBeat } from './relay.ts';
 import { type Sightings, sightNodes } from './sightings.ts';
 
 type Decision = LeaseDecision & Omit<BeatDecision, 'remembered'>;
+
+/** What a pulse names, so that a pool which is behind asks for it. */
+interface Versions {
+  readonly maps: MapVersions;
+  readonly stamps: AgentStamps;
+}
 
 const requestSchema = z.discriminatedUnion('type', [reportSchema, notesRequestSchema]);
 
@@ -54,12 +61,12 @@ async function answer(
   request: MemberRequest<Report>,
   decision: Decision,
   key: KeyObject,
-  maps: MapVersions,
+  { maps, stamps }: Versions,
 ): Promise<void> {
   const { cluster, pool, message } = request;
   const { lease } = decision;
   const head = (await platform.table.get(FEEDS, cluster.uid))?.value.head;
-  const network = await maps.of(cluster, pool);
+  const [network, agents] = await Promise.all([maps.of(cluster, pool), stamps.of(cluster, pool)]);
   const tick = platform.now();
   const leader = leaderAt(lease, tick);
   const relayed = lease.beats.filter(({ uplink }) => !uplink).map(({ node }) => node);
@@ -69,7 +76,7 @@ async function answer(
   await Promise.all([
     challenged && request.send({ type: 'challenge' }, undefined, challenged),
     message.roster < pool.rosterVersion && request.send({ type: 'roster' }, sealedRosterOf(cluster, pool, key)),
-    request.send({ type: 'pulse', re: message.id, retryMs }, sealPulse({ ...pulse, network }, key)),
+    request.send({ type: 'pulse', re: message.id, retryMs }, sealPulse({ ...pulse, network, agents }, key)),
   ]);
 }
 
@@ -101,7 +108,7 @@ async function act(
 
 export function reportHandler(platform: Platform): Handler {
   const access = new ClusterAccess(platform);
-  const maps = new MapVersions(platform);
+  const versions = { maps: new MapVersions(platform), stamps: new AgentStamps(platform) };
   return async (event, invocation) => {
     using deadline = deadlineOf(invocation);
     const received = await readMemberRequest(platform, event, requestSchema);
@@ -116,8 +123,8 @@ export function reportHandler(platform: Platform): Handler {
       platform.log[reason === 'replayed' ? 'debug' : 'warn']({ ...where, node, reason }, 'refused a heartbeat');
     }
     // A beat is accepted only once, so it is acted on even if the answer cannot be sent.
-    await answer(platform, request, decision, await access.signingKey(request.cluster), maps).catch((err: unknown) =>
-      platform.log.warn({ ...where, err }, 'could not answer a report'),
+    await answer(platform, request, decision, await access.signingKey(request.cluster), versions).catch(
+      (err: unknown) => platform.log.warn({ ...where, err }, 'could not answer a report'),
     );
     await act(platform, access, request, decision, deadline.signal);
   };
