@@ -101,8 +101,14 @@ export function judgeAgents(publication: Publication, target: SeenTarget, agents
     return { ...is('healthy', skipped), heardAt: Math.min(...done.map(({ confirmedAt = 0 }) => confirmedAt)) };
   }
 
-  const opening = agents.maintenanceWindow === undefined ? undefined : openingAt(agents.maintenanceWindow, now);
-  if (opening && now < opening.opensAt) return is('absent', `waits for its window, at ${isoTime(opening.opensAt)}`);
+  const { maintenanceWindow } = agents;
+  const opening = maintenanceWindow === undefined ? undefined : openingAt(maintenanceWindow, now);
+  if (opening && now < opening.opensAt) {
+    return is(
+      rollout.plan.waitForWindows ? 'waiting' : 'absent',
+      `waits for its window, at ${isoTime(opening.opensAt)}`,
+    );
+  }
   // Nodes go one at a time, so a large pool has the whole timeout for each.
   const moves = [...pending, ...done].flatMap(({ movedAt }) => movedAt ?? []);
   if (now - Math.max(openedAt, opening?.opensAt ?? 0, ...moves) > timeoutOf(rollout.plan)) {

@@ -65,5 +65,7 @@ export const rolloutPlanSchema = z.strictObject({
   timeout: durationSchema.optional(),
   /** How many targets may fail without a halt. No canary may. @default 0 */
   failureBudget: budgetSchema.optional(),
+  /** Whether a wave waits for the pools whose maintenance window is closed, or passes over them. @default false */
+  waitForWindows: z.boolean().optional(),
 });
 export type RolloutPlan = z.infer<typeof rolloutPlanSchema>;

@@ -142,6 +142,15 @@ describe('a pool that cannot take part', () => {
     expect(story.updated).toContain('rest');
   });
 
+  it('holds its wave until its window if the plan says so, which a dark one never does', () => {
+    const story = rolling({ late: NIGHTS, dark: NIGHTS }, { waitForWindows: true });
+    story.become('dark', 'dark');
+    story.wait(10 * 60);
+    expect(story.view.state).toBe('running');
+    finish(story, 'late');
+    expect(story.view.state).toBe('complete');
+  });
+
   it('is shown as held if none of its nodes can upgrade itself', () => {
     const story = rolling({ first: CANARY, keyless: {}, old: {} });
     story.say('keyless', { running: '0.1.0', phase: 'refused', reason: 'no key is pinned' });
