@@ -1,9 +1,11 @@
 // The Kubernetes objects that an administrator installs for a fleet: its account, its roles and their limits.
 import { type PlacedObject, SYSTEM_NAMESPACE, updaterFoundation } from '../addons/updater-objects.ts';
 import type { Resource } from '../kube/resources.ts';
+import { STATIC_POD_SETS } from '../protocol/workloads/static-pod-set.ts';
 import { CONFINEMENTS, type Confinement } from './admission-policies.ts';
 import { FEATURES, type Feature } from './features.ts';
 import { asRules, permissionsFor, type Rule } from './permissions.ts';
+import { staticPodSetDefinition } from './static-pod-sets.ts';
 
 /** Of the ServiceAccount, the roles, and the user and group that an EKS access entry gives the fleet's role. */
 export const CLOUD_NAME = 'rockpool-cloud';
@@ -31,6 +33,8 @@ const WIDEST_GRANT: Grant = { features: FEATURES, signIns: ['credentials', 'eks'
 export interface AccessObject extends PlacedObject {
   /** Whether a cluster that is too old to know its kind can do without it. */
   readonly optional?: boolean;
+  /** It is never deleted, because users' own objects would go with it. */
+  readonly lasting?: boolean;
 }
 
 function metadata(name: string, namespace?: string): object {
@@ -101,6 +105,23 @@ function role(namespace: string | undefined, all: readonly Rule[], signIns: read
   ];
 }
 
+/** The resource, and each node's right to read the sets that it is told about. */
+function staticPodSets(): AccessObject[] {
+  const name = 'rockpool-static-pods';
+  const shared = { apiVersion: RBAC, metadata: metadata(name) };
+  const rules = [{ apiGroups: [STATIC_POD_SETS.group], resources: [STATIC_POD_SETS.resource], verbs: ['get'] }];
+  const roleRef = { apiGroup: RBAC_GROUP, kind: 'ClusterRole', name };
+  const subjects = [{ apiGroup: RBAC_GROUP, kind: 'Group', name: 'system:nodes' }];
+  return [
+    { ...staticPodSetDefinition(), lasting: true },
+    { path: `/apis/${RBAC}/clusterroles/${name}`, manifest: { ...shared, kind: 'ClusterRole', rules } },
+    {
+      path: `/apis/${RBAC}/clusterrolebindings/${name}`,
+      manifest: { ...shared, kind: 'ClusterRoleBinding', roleRef, subjects },
+    },
+  ];
+}
+
 /**
  * In the order in which to apply them, so that no right comes before its limit. `resources` are what the feed carries.
  * The default grant gives the path of every object that could have been installed.
@@ -114,6 +135,7 @@ export function accessObjects(resources: readonly Resource[], grant = WIDEST_GRA
   return [
     ...base,
     ...(signIns.includes('credentials') ? serviceAccount() : []),
+    ...(features.includes('workloads') ? staticPodSets() : []),
     ...CONFINEMENTS.filter(({ feature }) => features.includes(feature)).flatMap(policy),
     ...[...new Set(rules.map((rule) => rule.namespace))].flatMap((where) => role(where, rules, signIns)),
   ];

@@ -1,6 +1,7 @@
 // Confines the functions' writes where RBAC cannot. "Patch pods" would let them run any image, "patch nodes" evict
 // any pod, and "create secrets" in kube-system make a token of any kind.
 import { HELD_ANNOTATION, OPENYURT_POOL_LABEL, POOL_LABEL, RELAYED_TAINT } from '../protocol/names.ts';
+import { UPGRADED_CONDITION } from '../protocol/workloads/offers.ts';
 import type { Feature } from './features.ts';
 
 export interface Confinement {
@@ -87,6 +88,41 @@ export const CONFINEMENTS: readonly Confinement[] = [
     rule: { apiGroups: [''], resources: ['nodes'], operations: ['DELETE'] },
     purpose: 'delete a Node that is in a pool',
     conditions: [`'${POOL_LABEL}' in oldObject.metadata.?labels.orValue({})`],
+  },
+  {
+    name: 'daemon-deletion',
+    feature: 'workloads',
+    rule: { apiGroups: [''], resources: ['pods'], operations: ['DELETE'] },
+    purpose: 'delete a pod that a DaemonSet will replace, and not by force',
+    conditions: [
+      "oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'apps/v1' && " +
+        "owner.kind == 'DaemonSet' && owner.?controller.orValue(false))",
+      // The API server itself shortens the grace period to nothing for a pod that has ended, or that asks for none.
+      'request.options.?gracePeriodSeconds.orValue(1) > 0 || ' +
+        'oldObject.spec.?terminationGracePeriodSeconds.orValue(1) == 0 || ' +
+        "oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed']",
+    ],
+  },
+  {
+    name: 'daemon-status',
+    feature: 'workloads',
+    rule: { apiGroups: ['apps'], resources: ['daemonsets/status'], operations: ['UPDATE'] },
+    purpose: `change a DaemonSet's condition ${UPGRADED_CONDITION}`,
+    conditions: [
+      sameMetadataBut(),
+      sameBut('?status', oneOf('conditions')),
+      sameItemsBut('?status.?conditions', `item.type == '${UPGRADED_CONDITION}'`),
+    ],
+  },
+  {
+    name: 'events',
+    feature: 'workloads',
+    rule: { apiGroups: [''], resources: ['events'], operations: ['CREATE'] },
+    purpose: 'record an Event in its own name, about a DaemonSet or a StaticPodSet',
+    conditions: [
+      "object.?source.?component.orValue('') == 'rockpool'",
+      "object.involvedObject.?kind.orValue('') in ['DaemonSet', 'StaticPodSet']",
+    ],
   },
   {
     name: 'new-tokens',

@@ -1,7 +1,7 @@
 // What the fleet may do in a cluster. Each feature brings its own rights there, and takes them away when it goes.
 import { InputError } from '../runtime/errors.ts';
 
-export const FEATURES = ['pools', 'holds', 'node-removal', 'kubeadm', 'service-ranges', 'addons'] as const;
+export const FEATURES = ['pools', 'holds', 'node-removal', 'kubeadm', 'service-ranges', 'workloads', 'addons'] as const;
 export type Feature = (typeof FEATURES)[number];
 
 export const FEATURE_SUMMARIES: Readonly<Record<Feature, string>> = {
@@ -10,13 +10,14 @@ export const FEATURE_SUMMARIES: Readonly<Record<Feature, string>> = {
   'node-removal': 'let "rockpool node remove" delete Nodes',
   kubeadm: 'make bootstrap tokens, so that "rockpool join" can run "kubeadm join"',
   'service-ranges': 'read its ServiceCIDRs, so that "rockpool network connect" needs no range by hand',
+  workloads: 'upgrade static pods, and the DaemonSets that ask for it, around nodes that are offline',
   addons: 'install and repair the add-on updater',
 };
 
 export const DEFAULT_FEATURES: readonly Feature[] = ['pools', 'holds', 'node-removal'];
 /** The others need a way in to the API server. */
 const DIAL_OUT_FEATURES: readonly Feature[] = ['addons'];
-const NEED_POOLS: readonly Feature[] = ['holds', 'node-removal', 'kubeadm', 'service-ranges'];
+const NEED_POOLS: readonly Feature[] = ['holds', 'node-removal', 'kubeadm', 'service-ranges', 'workloads'];
 
 export function defaultFeatures(dialOut: boolean): readonly Feature[] {
   return dialOut ? DIAL_OUT_FEATURES : DEFAULT_FEATURES;

@@ -71,6 +71,7 @@ export async function install(client: KubeClient, objects: readonly AccessObject
  */
 export async function prune(client: KubeClient, kept: readonly PlacedObject[]): Promise<void> {
   const isUnwanted = ({ path }: PlacedObject): boolean => !kept.some((object) => object.path === path);
-  for (const { path } of accessObjects([]).filter(isUnwanted).reverse()) await client.delete(path);
+  const removable = accessObjects([]).filter(({ lasting }) => !lasting);
+  for (const { path } of removable.filter(isUnwanted).reverse()) await client.delete(path);
   if (kept.length > 0 && updaterFoundation().some(isUnwanted)) await removeUpdater(client, CLOUD_NAME);
 }

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { SYSTEM_NAMESPACE, UPDATER_IDENTITY_PATH, UPDATER_NAME } from '../addons/updater-objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { qualifiedName, type Resource } from '../kube/resources.ts';
+import { STATIC_POD_SETS } from '../protocol/workloads/static-pod-set.ts';
 import { forEachLimited } from '../runtime/tasks.ts';
 import type { Feature } from './features.ts';
 
@@ -43,6 +44,15 @@ const BY_FEATURE: Readonly<Record<Feature, readonly Permission[]>> = {
   'node-removal': [...may(['delete'], NODES), ...may(['delete'], NODE_LEASES)],
   kubeadm: may(['create', 'delete'], { group: '', resource: 'secrets', namespace: 'kube-system' }),
   'service-ranges': may(['list'], { group: 'networking.k8s.io', resource: 'servicecidrs' }),
+  workloads: [
+    ...may(['list'], { group: 'apps', resource: 'daemonsets' }),
+    ...may(['patch'], { group: 'apps', resource: 'daemonsets/status' }),
+    ...may(['list'], { group: 'apps', resource: 'controllerrevisions' }),
+    ...may(['list', 'delete'], { group: '', resource: 'pods' }),
+    ...may(['list'], STATIC_POD_SETS),
+    ...may(['patch'], { ...STATIC_POD_SETS, resource: `${STATIC_POD_SETS.resource}/status` }),
+    ...may(['create'], { group: '', resource: 'events' }),
+  ],
   // Applying by name lets even `create` be limited to that name.
   addons: [
     ...may(['get', 'create', 'patch'], { ...UPDATER, group: '', resource: 'configmaps' }),

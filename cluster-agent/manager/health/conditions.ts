@@ -1,6 +1,7 @@
 // An object's health, as far as its own status tells.
 import { z } from 'zod';
 import { valueAt } from '../../../lib/protocol/releases/json.ts';
+import { UPGRADE_ANNOTATION } from '../../../lib/protocol/workloads/offers.ts';
 import { groupKindOf, type LiveObject } from '../../kube/objects.ts';
 import type { State } from '../../state/status.ts';
 import { CRD, JOB } from '../objects/policy.ts';
@@ -56,7 +57,8 @@ function rollout(live: LiveObject, fields: Record<'updated' | 'available' | 'all
   const count = (field: string): number => numberAt(live, 'status', field) ?? 0;
   const wanted = wantedPods(live);
   // Some strategies leave old pods be, and then those are no fault.
-  const isManual = valueAt(live, ['spec', 'updateStrategy', 'type']) === 'OnDelete';
+  const isRockpools = live.kind === 'DaemonSet' && valueAt(live, ['metadata', 'annotations', UPGRADE_ANNOTATION]) === 'auto';
+  const isManual = valueAt(live, ['spec', 'updateStrategy', 'type']) === 'OnDelete' && !isRockpools;
   const exempt = isManual ? wanted : (numberAt(live, 'spec', 'updateStrategy', 'rollingUpdate', 'partition') ?? 0);
   if (count(fields.updated) < wanted - exempt)
     return progressing(`${count(fields.updated)} of ${wanted} pods are updated`);
@@ -112,11 +114,19 @@ function byConvention(live: LiveObject): Health {
   return ready && ready.status !== 'True' ? progressing(explain(ready)) : HEALTHY;
 }
 
+function staticPodSet(live: LiveObject): Health {
+  const ready = conditionOf(live, 'Ready');
+  if (!ready || !isObserved(live)) return progressing('its controller has not seen it yet');
+  const isUnproven = ready.status !== 'True' && ready.reason === 'NodesAway';
+  return isUnproven ? { state: 'offline', message: explain(ready) } : byConvention(live);
+}
+
 const BY_KIND: Readonly<Record<string, (live: LiveObject) => Health>> = {
   'Deployment.apps': deployment,
   'StatefulSet.apps': (live) => rollout(live, REPLICAS),
   'DaemonSet.apps': (live) => rollout(live, DAEMONS),
   'APIService.apiregistration.k8s.io': (live) => requiring(live, 'Available'),
+  'StaticPodSet.rockpool.dev': staticPodSet,
   [JOB]: job,
   [CRD]: definition,
   Pod: pod,

@@ -23,6 +23,8 @@ const staticPodOfferSchema = z.object({
   name,
   /** What to get ready for. Without one, the node keeps what it has. */
   revision: z.string().optional(),
+  /** The set's, so that the node reads it again when anything else in it changes. */
+  generation: z.number().optional(),
   /** Whether it is this node's turn. */
   go: z.boolean(),
 });
@@ -87,10 +89,10 @@ const reportSchema = z.object({
   name,
   revision: z.string(),
   /**
-   * `ready` has its images, and waits for its turn or for approval. `running` has passed its health check, and
-   * `reverted` has failed it. `blocked` has changed nothing, and tries again by itself.
+   * With its images there, it is `ready` for its turn or `waiting` for approval. `running` has passed its health check,
+   * and `reverted` has failed it. `blocked` has changed nothing, and tries again by itself.
    */
-  state: z.enum(['pulling', 'ready', 'trying', 'running', 'reverted', 'blocked']),
+  state: z.enum(['pulling', 'ready', 'waiting', 'trying', 'running', 'reverted', 'blocked']),
   reason: z.string().max(LONGEST_REPORT_REASON).optional(),
 });
 export type StaticPodReport = z.infer<typeof reportSchema>;

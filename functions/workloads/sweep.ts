@@ -1,0 +1,75 @@
+// The sweep's part in upgrading DaemonSets and static pods. With nothing to do it costs two small lists.
+import { ignoreNotFound, type KubeClient } from '../../lib/kube/client.ts';
+import { hasFeature } from '../../lib/operator/features.ts';
+import { offerKey, type Workload, workloadId } from '../../lib/protocol/workloads/offers.ts';
+import { STATIC_POD_SETS_PATH } from '../../lib/protocol/workloads/static-pod-set.ts';
+import { monotonicNow, sleep } from '../../lib/runtime/tasks.ts';
+import type { Sightings } from '../pools/sightings.ts';
+import type { Cluster } from '../registry/items.ts';
+import { daemonSetSchema } from './daemon-objects.ts';
+import { DAEMON_SETS_PATH, daemonWorkload, reconcileDaemonSet } from './daemon-sets.ts';
+import { Nodes } from './nodes.ts';
+import type { Pass } from './progress.ts';
+import { reconcileStaticPodSet, staticWorkload, storedSetSchema } from './static-pod-sets.ts';
+
+/** Beyond these, a node's news waits for the next sweep's list. */
+const MOST_WATCHED = 20;
+const PASSES_PER_SWEEP = 8;
+const LONGEST_PAUSE_MS = 5000;
+
+export interface PassResult {
+  /** Defined while some upgrade is under way. */
+  readonly watch: readonly string[] | undefined;
+  /** One workload's trouble stops no other. */
+  readonly errors: readonly Error[];
+}
+
+export async function passOver(pass: Pass): Promise<PassResult> {
+  const { client, nodes, signal } = pass;
+  const daemonSets = await client.list(DAEMON_SETS_PATH, daemonSetSchema, { signal });
+  const staticPodSets = (await client.list(STATIC_POD_SETS_PATH, storedSetSchema, { signal }).catch(ignoreNotFound)) ?? [];
+  const jobs: { workload: Workload; run: () => Promise<readonly string[] | undefined> }[] = [
+    ...daemonSets.map((set) => ({ workload: daemonWorkload(set), run: () => reconcileDaemonSet(pass, set) })),
+    ...staticPodSets.map((set) => ({ workload: staticWorkload(set), run: () => reconcileStaticPodSet(pass, set) })),
+  ];
+  const errors: Error[] = [];
+  let watch: string[] | undefined;
+  for (const { workload, run } of jobs) {
+    const due = await run().catch((cause: unknown) => void errors.push(new Error(workloadId(workload), { cause })));
+    if (due) watch = [...(watch ?? []), ...due.slice(0, MOST_WATCHED)];
+  }
+  await nodes.keepOnly(new Set(jobs.map(({ workload }) => offerKey(workload))), signal);
+  return { watch, errors };
+}
+
+export interface SweptCluster {
+  readonly cluster: Pick<Cluster, 'name' | 'features' | 'graceSeconds'>;
+  readonly client: KubeClient;
+  /** The sweep's own, or undefined if the API server did not answer. */
+  readonly sightings: Sightings | undefined;
+}
+
+/** It stays for most of the minute while an upgrade is under way, or each node would take a minute. It never throws. */
+export async function sweepWorkloads(
+  platform: Pass['platform'],
+  { cluster, client, sightings }: SweptCluster,
+  signal: AbortSignal,
+): Promise<void> {
+  if (!sightings || !hasFeature(cluster, 'workloads')) return;
+  const nodes = new Nodes(client, platform.now, sightings);
+  const pass = { platform, cluster: cluster.name, client, nodes, signal };
+  const warn = (err: unknown): void => platform.log.warn({ cluster: cluster.name, err }, 'could not upgrade a workload');
+  const pauseMs = Math.min(LONGEST_PAUSE_MS, cluster.graceSeconds * 100);
+  const until = monotonicNow() + pauseMs * PASSES_PER_SWEEP;
+  try {
+    for (;;) {
+      const { watch, errors } = await passOver(pass);
+      errors.forEach(warn);
+      if (!watch || monotonicNow() + pauseMs > until) return;
+      await sleep(pauseMs, signal);
+      await nodes.lookAgain(watch, signal);
+    }
+  } catch (error) {
+    if (!signal.aborted) warn(error);
+  }
+}
