@@ -1,6 +1,12 @@
 // DaemonSets and their pods, as much as an upgrade reads of them, and where the controller would put a new pod.
 import { z } from 'zod';
-import { expressionsSchema, meets, selectorSchema, selects, textMapSchema } from '../../lib/protocol/workloads/placement.ts';
+import {
+  expressionsSchema,
+  meets,
+  selectorSchema,
+  selects,
+  textMapSchema,
+} from '../../lib/protocol/workloads/placement.ts';
 import type { NodeView } from './nodes.ts';
 
 export const HASH_LABEL = 'controller-revision-hash';
@@ -10,7 +16,9 @@ const termsSchema = z.array(z.object({ matchExpressions: expressionsSchema, matc
 const affinitySchema = z
   .object({
     nodeAffinity: z
-      .object({ requiredDuringSchedulingIgnoredDuringExecution: z.object({ nodeSelectorTerms: termsSchema }).optional() })
+      .object({
+        requiredDuringSchedulingIgnoredDuringExecution: z.object({ nodeSelectorTerms: termsSchema }).optional(),
+      })
       .optional(),
   })
   .transform(({ nodeAffinity }) => nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms)
@@ -81,13 +89,18 @@ export type DaemonSet = z.infer<typeof daemonSetSchema>;
 export const revisionSchema = z.object({
   metadata: ownedSchema,
   revision: z.number(),
-  data: z.object({ spec: z.object({ template: z.unknown() }) }).optional().catch(undefined),
+  data: z
+    .object({ spec: z.object({ template: z.unknown() }) })
+    .optional()
+    .catch(undefined),
 });
 
 /** The reasons for which a container waits that no patience will cure. */
 const TROUBLE = /BackOff$|^Err|Error$|^Invalid/;
 const statusesSchema = z
-  .array(z.object({ state: z.object({ waiting: z.object({ reason: z.string().default('') }).optional() }).prefault({}) }))
+  .array(
+    z.object({ state: z.object({ waiting: z.object({ reason: z.string().default('') }).optional() }).prefault({}) }),
+  )
   .default([]);
 
 export const daemonPodSchema = z
@@ -99,7 +112,11 @@ export const daemonPodSchema = z
       deletionTimestamp: z.string().optional(),
     }),
     spec: z.object({ nodeName: z.string().optional(), affinity: affinitySchema }),
-    status: z.object({ conditions: conditionsSchema, containerStatuses: statusesSchema, initContainerStatuses: statusesSchema }),
+    status: z.object({
+      conditions: conditionsSchema,
+      containerStatuses: statusesSchema,
+      initContainerStatuses: statusesSchema,
+    }),
   })
   .transform(({ metadata, spec, status }) => {
     const [ready, containers] = ['Ready', 'ContainersReady'].map((wanted) => {
@@ -133,7 +150,9 @@ export function isMeantFor({ spec }: DaemonSet, { name, labels }: NodeView): boo
       meets(matchExpressions, labels) &&
       meets(matchFields, { 'metadata.name': name }),
   );
-  return nodeName === name && selects({ matchLabels: nodeSelector, matchExpressions: [] }, labels) && isAffine !== false;
+  return (
+    nodeName === name && selects({ matchLabels: nodeSelector, matchExpressions: [] }, labels) && isAffine !== false
+  );
 }
 
 const ALWAYS_TOLERATED = ['disk-pressure', 'memory-pressure', 'pid-pressure', 'unschedulable'];

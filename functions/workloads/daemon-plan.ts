@@ -19,13 +19,16 @@ export function setupOf({ metadata, spec }: DaemonSet): Setup | undefined {
   }
   const mode = UPGRADE_MODES.find((known) => known === given);
   const { type, rollingUpdate } = spec.updateStrategy;
-  if (!mode) return { mistake: `${UPGRADE_ANNOTATION} is ${JSON.stringify(given.slice(0, 40))}. Make it "auto" or "approve".` };
+  if (!mode)
+    return { mistake: `${UPGRADE_ANNOTATION} is ${JSON.stringify(given.slice(0, 40))}. Make it "auto" or "approve".` };
   if (type !== 'OnDelete') {
     return { mistake: `Kubernetes still replaces these pods itself. Set spec.updateStrategy.type to OnDelete.` };
   }
   if (mode === 'auto' && !limitOf(rollingUpdate.maxUnavailable, 1)) {
     const fix = 'Make it 1 or more, or from "1%" to "100%". Rockpool does not surge.';
-    return { mistake: `rollingUpdate.maxUnavailable is ${JSON.stringify(rollingUpdate.maxUnavailable).slice(0, 40)}. ${fix}` };
+    return {
+      mistake: `rollingUpdate.maxUnavailable is ${JSON.stringify(rollingUpdate.maxUnavailable).slice(0, 40)}. ${fix}`,
+    };
   }
   return { mode };
 }
@@ -59,7 +62,12 @@ function placesOf({ set, nodes, outdated, updated = [] }: DaemonFacts): Place[] 
   const [old, fresh] = [outdated, updated].map((pods) => new Map(pods.map((pod) => [pod.node, pod])));
   return nodes
     .filter((node) => isMeantFor(set, node))
-    .map((node) => ({ ...node, old: old?.get(node.name), fresh: fresh?.get(node.name), barredBy: barringTaint(set, node) }))
+    .map((node) => ({
+      ...node,
+      old: old?.get(node.name),
+      fresh: fresh?.get(node.name),
+      barredBy: barringTaint(set, node),
+    }))
     .filter(({ old, fresh, reachable, barredBy }) => old || fresh || (reachable && !barredBy));
 }
 
@@ -70,9 +78,11 @@ function faultOf({ fresh, reachable, cordoned }: Place, now: number): string | u
 
 function restingProgress(left: readonly Place[], mode: UpgradeMode): Progress {
   if (left.length === 0) return { phase: 'Complete', message: 'Every node has the current revision.' };
-  if (mode === 'approve') return { phase: 'AwaitingApproval', message: `Waiting for "rockpool upgrade" on ${named(left)}.` };
+  if (mode === 'approve')
+    return { phase: 'AwaitingApproval', message: `Waiting for "rockpool upgrade" on ${named(left)}.` };
   const barred = left.find(({ reachable }) => reachable);
-  if (!barred) return { phase: 'NodesAway', message: `Every reachable node is upgraded. Still to return: ${named(left)}.` };
+  if (!barred)
+    return { phase: 'NodesAway', message: `Every reachable node is upgraded. Still to return: ${named(left)}.` };
   const message = `The old pod stays on ${barred.name}, since the taint ${barred.barredBy} would keep a new one off. Tolerate it.`;
   return { phase: 'Blocked', message };
 }
@@ -81,13 +91,16 @@ export function planDaemonSet(facts: DaemonFacts): DaemonPlan {
   const { set, mode, updated, now } = facts;
   const places = placesOf(facts);
   const isAvailable = (pod: DaemonPod | undefined): boolean =>
-    pod?.readySince !== undefined && !pod.leaving && (!set.spec.minReadySeconds || now - pod.readySince >= set.spec.minReadySeconds * 1000);
+    pod?.readySince !== undefined &&
+    !pod.leaving &&
+    (!set.spec.minReadySeconds || now - pod.readySince >= set.spec.minReadySeconds * 1000);
   const left = places.filter(({ old }) => old);
   const failing = places.filter((place) => faultOf(place, now));
   const [first] = failing;
   const fault = first && `The new pod fails on ${named(failing)}: ${faultOf(first, now)}.`;
   const offer = (mode === 'approve' ? left : []).flatMap(({ name: node, old: pod, reachable, barredBy }) => {
-    const held = fault ?? (reachable && barredBy ? `The taint ${barredBy} would keep the new pod off this node.` : undefined);
+    const held =
+      fault ?? (reachable && barredBy ? `The taint ${barredBy} would keep the new pod off this node.` : undefined);
     return pod && !pod.leaving ? { node, pod, ...(held && { held }) } : [];
   });
   if (fault) {
@@ -104,11 +117,19 @@ export function planDaemonSet(facts: DaemonFacts): DaemonPlan {
     return updated !== undefined && !isAvailable(fresh);
   };
   const busy = places.filter(isBusy);
-  const candidates = mode === 'auto' ? left.filter(({ old, reachable, barredBy }) => reachable && !barredBy && !old?.leaving) : [];
+  const candidates =
+    mode === 'auto' ? left.filter(({ old, reachable, barredBy }) => reachable && !barredBy && !old?.leaving) : [];
   if (busy.length + candidates.length === 0) return { ...restingProgress(left, mode), take: [], offer, watch: [] };
 
-  const limit = limitOf(set.spec.updateStrategy.rollingUpdate.maxUnavailable, places.filter((p) => p.reachable).length) ?? 1;
-  const turns = new Set(nextTurns(candidates.filter((place) => !isBusy(place)), busy, limit));
+  const limit =
+    limitOf(set.spec.updateStrategy.rollingUpdate.maxUnavailable, places.filter((p) => p.reachable).length) ?? 1;
+  const turns = new Set(
+    nextTurns(
+      candidates.filter((place) => !isBusy(place)),
+      busy,
+      limit,
+    ),
+  );
   // Nothing is lost with an old pod that is down, and this is how a fixed revision gets past a broken one.
   const chosen = candidates.filter((place) => turns.has(place) || place.old?.downSince !== undefined);
   const take = chosen.flatMap(({ name: node, old: pod }) => (pod ? { node, pod } : []));

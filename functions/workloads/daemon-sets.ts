@@ -1,7 +1,12 @@
 // One pass over one DaemonSet: reads no more than it must, takes the pods whose turn it is, and says where it stands.
 import { deleteByUid } from '../../lib/kube/delete.ts';
 import { describeChanges } from '../../lib/protocol/workloads/changes.ts';
-import { type DaemonOffer, offerKey, UPGRADED_CONDITION, type UpgradeMode } from '../../lib/protocol/workloads/offers.ts';
+import {
+  type DaemonOffer,
+  offerKey,
+  UPGRADED_CONDITION,
+  type UpgradeMode,
+} from '../../lib/protocol/workloads/offers.ts';
 import { forEachLimited } from '../../lib/runtime/tasks.ts';
 import { type DaemonPod, type DaemonSet, daemonPodSchema, HASH_LABEL, revisionSchema } from './daemon-objects.ts';
 import { type DaemonPlan, planDaemonSet, setupOf } from './daemon-plan.ts';
@@ -24,8 +29,11 @@ async function record(pass: Pass, set: DaemonSet, progress: Progress | undefined
   const held = conditionOf(set);
   if (held?.reason === progress?.phase && held?.message === progress?.message) return;
   const status = progress?.phase === 'Complete' ? 'True' : 'False';
-  const lastTransitionTime = held?.status === status ? held.lastTransitionTime : new Date(pass.platform.now()).toISOString();
-  const change = progress ? { status, reason: progress.phase, message: progress.message, lastTransitionTime } : { $patch: 'delete' };
+  const lastTransitionTime =
+    held?.status === status ? held.lastTransitionTime : new Date(pass.platform.now()).toISOString();
+  const change = progress
+    ? { status, reason: progress.phase, message: progress.message, lastTransitionTime }
+    : { $patch: 'delete' };
   const { namespace, name, uid } = set.metadata;
   const path = `/apis/apps/v1/namespaces/${namespace}/daemonsets/${name}/status`;
   const patch = { status: { conditions: [{ type: UPGRADED_CONDITION, ...change }] } };
@@ -34,7 +42,11 @@ async function record(pass: Pass, set: DaemonSet, progress: Progress | undefined
 }
 
 /** The pod templates by hash, newest first. */
-async function readTemplates({ client, signal }: Pass, set: DaemonSet, labelSelector: string): Promise<Map<string, unknown>> {
+async function readTemplates(
+  { client, signal }: Pass,
+  set: DaemonSet,
+  labelSelector: string,
+): Promise<Map<string, unknown>> {
   const path = `/apis/apps/v1/namespaces/${set.metadata.namespace}/controllerrevisions`;
   const all = await client.list(path, revisionSchema, { query: { labelSelector }, signal });
   const own = all.filter(({ metadata }) => metadata.ownerReferences.some(({ uid }) => uid === set.metadata.uid));
@@ -44,7 +56,10 @@ async function readTemplates({ client, signal }: Pass, set: DaemonSet, labelSele
 
 async function takePods({ client, nodes, signal }: Pass, set: DaemonSet, take: DaemonPlan['take']): Promise<void> {
   // The sweep's look at the nodes may be most of a minute old.
-  await nodes.lookAgain(take.map(({ node }) => node), signal);
+  await nodes.lookAgain(
+    take.map(({ node }) => node),
+    signal,
+  );
   const pathOf = ({ name }: DaemonPod): string => `/api/v1/namespaces/${set.metadata.namespace}/pods/${name}`;
   const safe = take.filter(({ node }) => nodes.isReachable(node));
   await forEachLimited(safe, 8, ({ pod }) => deleteByUid(client, pathOf(pod), pod.uid, signal));
@@ -55,7 +70,12 @@ interface Outcome extends Progress {
   readonly watch?: readonly string[];
 }
 
-async function advance(pass: Pass, set: DaemonSet, mode: UpgradeMode, before: Phase | undefined): Promise<Outcome | undefined> {
+async function advance(
+  pass: Pass,
+  set: DaemonSet,
+  mode: UpgradeMode,
+  before: Phase | undefined,
+): Promise<Outcome | undefined> {
   const { client, signal } = pass;
   const { metadata, spec, status } = set;
   const wasComplete = before === undefined || before === 'Complete' || before === 'Invalid';

@@ -1,10 +1,11 @@
 // A cluster's nodes as an upgrade sees them, and the offers that are kept on them.
+
+import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { ignoreNotFound } from '../../lib/kube/client.ts';
 import { NODES_PATH } from '../../lib/kube/resources.ts';
 import { POOL_LABEL, RELAYED_TAINT } from '../../lib/protocol/names.ts';
 import { type Offer, offerAt, offerKeysIn } from '../../lib/protocol/workloads/offers.ts';
-import { isDeepStrictEqual } from 'node:util';
 import { forEachLimited } from '../../lib/runtime/tasks.ts';
 import { type Node, nodeSchema } from '../pools/node-marks.ts';
 import { type Sightings, sightNodes } from '../pools/sightings.ts';
@@ -62,7 +63,8 @@ export class Nodes {
         const patch = { metadata: { annotations: { [key]: offer ? JSON.stringify(offer) : null } } };
         const path = `${NODES_PATH}/${node.name}`;
         const written = await this.client.patch(path, 'merge', patch, { signal }).catch(ignoreNotFound);
-        if (written) this.#byName.set(node.name, { ...node, annotations: nodeSchema.parse(written).metadata.annotations });
+        if (written)
+          this.#byName.set(node.name, { ...node, annotations: nodeSchema.parse(written).metadata.annotations });
       },
     );
   }

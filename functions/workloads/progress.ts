@@ -32,7 +32,8 @@ export function named(nodes: readonly { readonly name: string }[]): string {
   return nodes.length > MOST_NAMED ? `${nodes.length} nodes (${names.join(', ')}, ...)` : names.join(', ');
 }
 
-const isTrouble = (phase: Phase | undefined): boolean => phase === 'Halted' || phase === 'Blocked' || phase === 'Invalid';
+const isTrouble = (phase: Phase | undefined): boolean =>
+  phase === 'Halted' || phase === 'Blocked' || phase === 'Invalid';
 
 function busEventFor(before: Phase | undefined, now: Phase): (typeof WORKLOAD_EVENTS)[number] | undefined {
   if (isTrouble(now)) return 'WorkloadUpgradeHalted';

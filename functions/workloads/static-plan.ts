@@ -1,5 +1,11 @@
 // Decides which nodes are to get ready for a StaticPodSet's revision, and whose turn it is to try it. No I/O.
-import { offerAt, offerKey, reportsIn, type StaticPodOffer, type StaticPodReport } from '../../lib/protocol/workloads/offers.ts';
+import {
+  offerAt,
+  offerKey,
+  reportsIn,
+  type StaticPodOffer,
+  type StaticPodReport,
+} from '../../lib/protocol/workloads/offers.ts';
 import { selects } from '../../lib/protocol/workloads/placement.ts';
 import { revisionOf, type StaticPodSet } from '../../lib/protocol/workloads/static-pod-set.ts';
 import type { NodeView } from './nodes.ts';
@@ -37,10 +43,16 @@ function membersOf({ metadata: { name }, spec }: StaticPodSet, revision: string,
     });
 }
 
-const isIn = ({ report }: Member, ...states: (StaticPodReport['state'] | undefined)[]): boolean => states.includes(report?.state);
+const isIn = ({ report }: Member, ...states: (StaticPodReport['state'] | undefined)[]): boolean =>
+  states.includes(report?.state);
 const withReason = (members: readonly Member[]): string => `${named(members)}: ${members[0]?.report?.reason}.`;
 
-function progressOf(members: readonly Member[], failed: readonly Member[], changing: readonly Member[], preparing: readonly Member[]): Progress {
+function progressOf(
+  members: readonly Member[],
+  failed: readonly Member[],
+  changing: readonly Member[],
+  preparing: readonly Member[],
+): Progress {
   const left = members.filter((member) => !isIn(member, 'running'));
   const trying = changing.filter(({ reachable }) => reachable);
   const blocked = left.filter((member) => isIn(member, 'blocked', 'reverted'));
@@ -54,15 +66,24 @@ function progressOf(members: readonly Member[], failed: readonly Member[], chang
     const message = `${named(changing)} went offline trying the new pod, which has not yet worked anywhere. To go on, cordon it.`;
     return { phase: 'Halted', message };
   }
-  if (preparing.length > 0) return { phase: 'Progressing', message: `Waiting for ${named(preparing)} to get the images.` };
+  if (preparing.length > 0)
+    return { phase: 'Progressing', message: `Waiting for ${named(preparing)} to get the images.` };
   if (blocked.length > 0) return { phase: 'Blocked', message: `Nothing was changed on ${withReason(blocked)}` };
-  if (waiting.length > 0) return { phase: 'AwaitingApproval', message: `Waiting for "rockpool upgrade" on ${named(waiting)}.` };
+  if (waiting.length > 0)
+    return { phase: 'AwaitingApproval', message: `Waiting for "rockpool upgrade" on ${named(waiting)}.` };
   if (left.length > 0) return { phase: 'NodesAway', message: `Still to return: ${named(left)}.` };
-  return { phase: 'Complete', message: members.length > 0 ? 'Every node has the current revision.' : 'No node of any pool matches nodeSelector.' };
+  return {
+    phase: 'Complete',
+    message: members.length > 0 ? 'Every node has the current revision.' : 'No node of any pool matches nodeSelector.',
+  };
 }
 
 /** `promised` are the nodes that the last pass chose, whether or not it came to tell them. */
-export function planStaticPodSet(set: StaticPodSet, nodes: readonly NodeView[], promised: readonly string[]): StaticPlan {
+export function planStaticPodSet(
+  set: StaticPodSet,
+  nodes: readonly NodeView[],
+  promised: readonly string[],
+): StaticPlan {
   const { name, generation } = set.metadata;
   const revision = revisionOf(set.spec.template);
   const members = membersOf(set, revision, nodes);
@@ -73,7 +94,9 @@ export function planStaticPodSet(set: StaticPodSet, nodes: readonly NodeView[], 
 
   const open = failed.length > 0 ? [] : members.filter((member) => !isIn(member, 'running', 'reverted'));
   const present = open.filter(({ reachable }) => reachable);
-  const inOrder = present.toSorted((a, b) => Number(a.cordoned) - Number(b.cordoned) || Number(isOffered(b)) - Number(isOffered(a)));
+  const inOrder = present.toSorted(
+    (a, b) => Number(a.cordoned) - Number(b.cordoned) || Number(isOffered(b)) - Number(isOffered(a)),
+  );
   const invited = new Set(updated > 0 || set.spec.upgrade === 'approve' ? open : inOrder.slice(0, limit + SPARE_NODES));
 
   // A new pod may be what took its node off the network. Until it has worked somewhere, that node keeps its turn.
@@ -87,7 +110,8 @@ export function planStaticPodSet(set: StaticPodSet, nodes: readonly NodeView[], 
 
   const offerFor = (member: Member): StaticPodOffer | undefined => {
     const base = { kind: 'StaticPodSet', name } as const;
-    if (isIn(member, 'running', 'reverted', 'trying')) return isOffered(member) ? member.offer : { ...base, revision, go: false };
+    if (isIn(member, 'running', 'reverted', 'trying'))
+      return isOffered(member) ? member.offer : { ...base, revision, go: false };
     if (invited.has(member)) return { ...base, revision, generation, go: changing.includes(member) };
     // Each write sends the whole Node down its link, so an offer of another revision is left: the node ignores it.
     return isOffered(member) ? { ...base, go: false } : member.offer;

@@ -15,7 +15,9 @@ const conditionSchema = z.looseObject({
 });
 
 export const storedSetSchema = staticPodSetSchema.extend({
-  status: z.looseObject({ changing: z.array(z.string()).default([]), conditions: z.array(conditionSchema).default([]) }).prefault({}),
+  status: z
+    .looseObject({ changing: z.array(z.string()).default([]), conditions: z.array(conditionSchema).default([]) })
+    .prefault({}),
 });
 type StoredSet = z.infer<typeof storedSetSchema>;
 
@@ -34,7 +36,13 @@ function statusFor({ metadata, status }: StoredSet, plan: StaticPlan, now: numbe
   const conditions = Object.entries(truths).map(([type, holds]) => {
     const word = holds ? 'True' : 'False';
     const same = status.conditions.find((held) => held.type === type && held.status === word);
-    return { type, status: word, reason, message, lastTransitionTime: same?.lastTransitionTime ?? new Date(now).toISOString() };
+    return {
+      type,
+      status: word,
+      reason,
+      message,
+      lastTransitionTime: same?.lastTransitionTime ?? new Date(now).toISOString(),
+    };
   });
   return { observedGeneration: metadata.generation, revision, nodes, updated, changing, conditions };
 }

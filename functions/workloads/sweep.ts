@@ -27,7 +27,8 @@ export interface PassResult {
 export async function passOver(pass: Pass): Promise<PassResult> {
   const { client, nodes, signal } = pass;
   const daemonSets = await client.list(DAEMON_SETS_PATH, daemonSetSchema, { signal });
-  const staticPodSets = (await client.list(STATIC_POD_SETS_PATH, storedSetSchema, { signal }).catch(ignoreNotFound)) ?? [];
+  const staticPodSets =
+    (await client.list(STATIC_POD_SETS_PATH, storedSetSchema, { signal }).catch(ignoreNotFound)) ?? [];
   const jobs: { workload: Workload; run: () => Promise<readonly string[] | undefined> }[] = [
     ...daemonSets.map((set) => ({ workload: daemonWorkload(set), run: () => reconcileDaemonSet(pass, set) })),
     ...staticPodSets.map((set) => ({ workload: staticWorkload(set), run: () => reconcileStaticPodSet(pass, set) })),
@@ -58,7 +59,8 @@ export async function sweepWorkloads(
   if (!sightings || !hasFeature(cluster, 'workloads')) return;
   const nodes = new Nodes(client, platform.now, sightings);
   const pass = { platform, cluster: cluster.name, client, nodes, signal };
-  const warn = (err: unknown): void => platform.log.warn({ cluster: cluster.name, err }, 'could not upgrade a workload');
+  const warn = (err: unknown): void =>
+    platform.log.warn({ cluster: cluster.name, err }, 'could not upgrade a workload');
   const pauseMs = Math.min(LONGEST_PAUSE_MS, cluster.graceSeconds * 100);
   const until = monotonicNow() + pauseMs * PASSES_PER_SWEEP;
   try {

@@ -18,7 +18,10 @@ function rules(...all: [rule: string, message: string][]): object {
 
 const containers = {
   type: 'array',
-  items: object({ name: text, image: { ...text, minLength: 1 }, imagePullPolicy: text }, { ...open, required: ['name', 'image'] }),
+  items: object(
+    { name: text, image: { ...text, minLength: 1 }, imagePullPolicy: text },
+    { ...open, required: ['name', 'image'] },
+  ),
 };
 
 const expression = object(
@@ -32,7 +35,14 @@ const expression = object(
 
 const template = object(
   {
-    metadata: object({ namespace: { ...text, pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$', default: 'kube-system' }, labels: textMap, annotations: textMap }, { default: {} }),
+    metadata: object(
+      {
+        namespace: { ...text, pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$', default: 'kube-system' },
+        labels: textMap,
+        annotations: textMap,
+      },
+      { default: {} },
+    ),
     spec: object(
       {
         containers: { ...containers, minItems: 1 },
@@ -107,7 +117,11 @@ export function staticPodSetDefinition(): PlacedObject {
   const { group, resource: plural } = STATIC_POD_SETS;
   const name = `${plural}.${group}`;
   const openAPIV3Schema = object(
-    { metadata: object({ name: { ...text, maxLength: 52, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$' } }), spec, status },
+    {
+      metadata: object({ name: { ...text, maxLength: 52, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$' } }),
+      spec,
+      status,
+    },
     { required: ['spec'] },
   );
   const version = {
@@ -122,7 +136,12 @@ export function staticPodSetDefinition(): PlacedObject {
       apiVersion: 'apiextensions.k8s.io/v1',
       kind: 'CustomResourceDefinition',
       metadata: { name, labels: { 'app.kubernetes.io/managed-by': 'rockpool' } },
-      spec: { group, scope: 'Cluster', names: { plural, singular: 'staticpodset', kind: 'StaticPodSet' }, versions: [version] },
+      spec: {
+        group,
+        scope: 'Cluster',
+        names: { plural, singular: 'staticpodset', kind: 'StaticPodSet' },
+        versions: [version],
+      },
     },
   };
 }

@@ -57,7 +57,8 @@ function rollout(live: LiveObject, fields: Record<'updated' | 'available' | 'all
   const count = (field: string): number => numberAt(live, 'status', field) ?? 0;
   const wanted = wantedPods(live);
   // Some strategies leave old pods be, and then those are no fault.
-  const isRockpools = live.kind === 'DaemonSet' && valueAt(live, ['metadata', 'annotations', UPGRADE_ANNOTATION]) === 'auto';
+  const isRockpools =
+    live.kind === 'DaemonSet' && valueAt(live, ['metadata', 'annotations', UPGRADE_ANNOTATION]) === 'auto';
   const isManual = valueAt(live, ['spec', 'updateStrategy', 'type']) === 'OnDelete' && !isRockpools;
   const exempt = isManual ? wanted : (numberAt(live, 'spec', 'updateStrategy', 'rollingUpdate', 'partition') ?? 0);
   if (count(fields.updated) < wanted - exempt)

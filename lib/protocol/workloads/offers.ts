@@ -85,7 +85,7 @@ export function offersIn(annotations: Annotations): Offer[] {
 
 export const LONGEST_REPORT_REASON = 300;
 
-const reportSchema = z.object({
+export const reportSchema = z.object({
   name,
   revision: z.string(),
   /**
