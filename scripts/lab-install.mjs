@@ -2,9 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import {
-  CONDA_MARK,
-  CONDA_PACKAGES,
-  CONDA_PREFIX,
+  CONDA_ENVIRONMENTS,
   fail,
   isPresent,
   missingDebianPackages,
@@ -28,12 +26,13 @@ if (missing.length > 0) {
   run('apt-get', 'install', '-y', '-qq', '--no-install-recommends', ...missing);
 }
 
-if (!existsSync(CONDA_MARK)) {
+for (const { prefix, packages, mark } of CONDA_ENVIRONMENTS) {
+  if (existsSync(mark)) continue;
   const conda = ['micromamba', 'mamba', 'conda'].find(isPresent);
-  if (!conda) fail(`Put micromamba, mamba or conda on PATH, to install ${CONDA_PACKAGES.join(', ')}.`);
-  console.log(`Installing ${CONDA_PACKAGES.join(', ')} in ${CONDA_PREFIX}`);
-  rmSync(CONDA_PREFIX, { recursive: true, force: true });
-  run(conda, 'create', '-y', '-q', '-p', CONDA_PREFIX, '--override-channels', '-c', 'conda-forge', ...CONDA_PACKAGES);
-  writeFileSync(CONDA_MARK, '');
+  if (!conda) fail(`Put micromamba, mamba or conda on PATH, to install ${packages.join(', ')}.`);
+  console.log(`Installing ${packages.join(', ')} in ${prefix}`);
+  rmSync(prefix, { recursive: true, force: true });
+  run(conda, 'create', '-y', '-q', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...packages);
+  writeFileSync(mark, '');
 }
 console.log('The lab has all that it needs.');

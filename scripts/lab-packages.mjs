@@ -4,8 +4,9 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 
 const KUBERNETES_VERSION = '1.34.3';
+const OLDER_KUBELET_VERSION = '1.33.4';
 
-export const CONDA_PACKAGES = [
+const CONDA_PACKAGES = [
   ...['server', 'node', 'client'].map((part) => `kubernetes-${part}=${KUBERNETES_VERSION}`),
   'etcd',
   'coredns',
@@ -14,7 +15,17 @@ export const CONDA_PACKAGES = [
 const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'rockpool');
 export const CONDA_PREFIX = join(cache, `lab-${KUBERNETES_VERSION}-${process.arch}`);
 /** A conda environment cannot be moved into place, so this file says that it is whole. */
-export const CONDA_MARK = join(CONDA_PREFIX, '.installed');
+const markOf = (prefix) => join(prefix, '.installed');
+/** Beside the rest, for nodes that are upgraded. */
+const OLDER_PREFIX = join(CONDA_PREFIX, 'older');
+
+export const CONDA_ENVIRONMENTS = [
+  { prefix: CONDA_PREFIX, packages: CONDA_PACKAGES },
+  { prefix: OLDER_PREFIX, packages: [`kubernetes-node=${OLDER_KUBELET_VERSION}`] },
+].map((environment) => ({ ...environment, mark: markOf(environment.prefix) }));
+
+/** Of the one that is installed last, inside the other. */
+export const CONDA_MARK = markOf(OLDER_PREFIX);
 
 /** Root's tools are not on every PATH. */
 export const PATH = [process.env.PATH, '/usr/sbin', '/sbin'].filter(Boolean).join(delimiter);

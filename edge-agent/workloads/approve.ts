@@ -48,10 +48,15 @@ const podSchema = z.object({
 type Pod = z.infer<typeof podSchema>;
 
 /** The DaemonSet's pods on this node. */
-export async function daemonPods({ client, node }: Pick<Approver, 'client' | 'node'>, { namespace, name }: DaemonOffer): Promise<Pod[]> {
+export async function daemonPods(
+  { client, node }: Pick<Approver, 'client' | 'node'>,
+  { namespace, name }: DaemonOffer,
+): Promise<Pod[]> {
   const query = { fieldSelector: `spec.nodeName=${node}` };
   const pods = await client.list(`/api/v1/namespaces/${namespace}/pods`, podSchema, { query });
-  return pods.filter(({ metadata }) => metadata.ownerReferences.some((owner) => owner.kind === 'DaemonSet' && owner.name === name));
+  return pods.filter(({ metadata }) =>
+    metadata.ownerReferences.some((owner) => owner.kind === 'DaemonSet' && owner.name === name),
+  );
 }
 
 async function replaceDaemonPod(approver: Approver, offer: DaemonOffer): Promise<Result> {
@@ -68,10 +73,12 @@ async function replaceDaemonPod(approver: Approver, offer: DaemonOffer): Promise
     await sleep(pause);
     const pods = await daemonPods(approver, offer).catch(() => undefined);
     const fresh = pods?.find(({ metadata }) => metadata.uid !== offer.pod && !metadata.deletionTimestamp);
-    if (fresh?.status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True')) return { outcome: 'upgraded' };
+    if (fresh?.status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True'))
+      return { outcome: 'upgraded' };
     const waiting = [...(fresh?.status.initContainerStatuses ?? []), ...(fresh?.status.containerStatuses ?? [])];
     const trouble = waiting.map(({ state }) => state.waiting?.reason).find((reason) => reason?.endsWith('BackOff'));
-    if (trouble) return { outcome: 'failed', reason: `the new pod is in ${trouble}; the operator must fix or undo the DaemonSet` };
+    if (trouble)
+      return { outcome: 'failed', reason: `the new pod is in ${trouble}; the operator must fix or undo the DaemonSet` };
     if (fresh) stage = 'waiting for the new pod to be ready';
     else if (pods?.length === 0) stage = 'waiting for the cluster to make the new pod';
   }
@@ -92,13 +99,21 @@ async function replaceStaticPod({ stateDir, progress }: Approver, name: string, 
     }
     if (report.state === 'running') return { outcome: 'upgraded' };
     if (report.state === 'reverted') return { outcome: 'failed', reason: `${report.reason}; the old manifest is back` };
-    if (report.state === 'trying' && !isUnderWay) deadline = monotonicNow() + UPTAKE_MS + (next?.deadlineSeconds ?? 0) * 1000;
+    if (report.state === 'trying' && !isUnderWay)
+      deadline = monotonicNow() + UPTAKE_MS + (next?.deadlineSeconds ?? 0) * 1000;
     isUnderWay ||= report.state === 'trying';
-    progress(isUnderWay ? `checking that the new pod stays healthy for ${next?.minReadySeconds} s` : 'handing it to the agent');
+    progress(
+      isUnderWay ? `checking that the new pod stays healthy for ${next?.minReadySeconds} s` : 'handing it to the agent',
+    );
   }
-  return { outcome: isUnderWay ? 'failed' : 'skipped', reason: 'the agent has not finished with it, and will when it can' };
+  return {
+    outcome: isUnderWay ? 'failed' : 'skipped',
+    reason: 'the agent has not finished with it, and will when it can',
+  };
 }
 
 export function apply(approver: Approver, { subject, revision }: Pending): Promise<Result> {
-  return subject.kind === 'DaemonSet' ? replaceDaemonPod(approver, subject) : replaceStaticPod(approver, subject.name, revision);
+  return subject.kind === 'DaemonSet'
+    ? replaceDaemonPod(approver, subject)
+    : replaceStaticPod(approver, subject.name, revision);
 }

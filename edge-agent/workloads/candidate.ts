@@ -1,10 +1,15 @@
 // Turns an offer into a manifest that is fit to try. All that it holds comes from the API server, and none from the offer.
-import { constants, access } from 'node:fs/promises';
+import { access, constants } from 'node:fs/promises';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { hasStatus } from '../../lib/kube/status.ts';
 import { describeChanges } from '../../lib/protocol/workloads/changes.ts';
 import { selects } from '../../lib/protocol/workloads/placement.ts';
-import { revisionOf, STATIC_POD_SETS_PATH, type StaticPodSet, staticPodSetSchema } from '../../lib/protocol/workloads/static-pod-set.ts';
+import {
+  revisionOf,
+  STATIC_POD_SETS_PATH,
+  type StaticPodSet,
+  staticPodSetSchema,
+} from '../../lib/protocol/workloads/static-pod-set.ts';
 import type { ManifestFolder, Occupant } from './folder.ts';
 import type { Candidate } from './ledger.ts';
 import { ownFileOf, podOf, REVISION_ANNOTATION, textOf } from './manifests.ts';
@@ -16,20 +21,31 @@ export class Obstacle extends Error {
 }
 
 /** Undefined only on the API server's word that this set is gone, or is not for this node. */
-export async function readOwnSet(client: KubeClient, name: string, node: OwnNode, signal: AbortSignal): Promise<StaticPodSet | undefined> {
+export async function readOwnSet(
+  client: KubeClient,
+  name: string,
+  node: OwnNode,
+  signal: AbortSignal,
+): Promise<StaticPodSet | undefined> {
   try {
     const set = await client.get(`${STATIC_POD_SETS_PATH}/${name}`, staticPodSetSchema, { signal });
     return selects(set.spec.nodeSelector, node.metadata.labels) ? set : undefined;
   } catch (error) {
     // An API server that is starting, or that lacks the resource, says 404 too, but names no object.
     if (hasStatus(error, 404) && error.details?.name === name) return undefined;
-    if (hasStatus(error, 403)) throw new Obstacle('the node may not read StaticPodSets; enable the cluster\'s feature "workloads"');
+    if (hasStatus(error, 403))
+      throw new Obstacle('the node may not read StaticPodSets; enable the cluster\'s feature "workloads"');
     throw error;
   }
 }
 
 /** kubelet would stop the old pod for a manifest that it cannot use, so the API server first judges its mirror pod. */
-async function requireValid(client: KubeClient, pod: ReturnType<typeof podOf>, node: OwnNode, signal: AbortSignal): Promise<void> {
+async function requireValid(
+  client: KubeClient,
+  pod: ReturnType<typeof podOf>,
+  node: OwnNode,
+  signal: AbortSignal,
+): Promise<void> {
   const { name, uid } = node.metadata;
   const metadata = {
     ...pod.metadata,
@@ -39,23 +55,31 @@ async function requireValid(client: KubeClient, pod: ReturnType<typeof podOf>, n
   };
   const mirror = { ...pod, metadata, spec: { ...pod.spec, nodeName: name } };
   const query = { dryRun: 'All', fieldValidation: 'Strict' };
-  await client.create(`/api/v1/namespaces/${metadata.namespace}/pods`, mirror, { query, signal }).catch((error: unknown) => {
-    if (hasStatus(error, 400, 403, 404, 422)) throw new Obstacle(error.message);
-    if (!hasStatus(error, 409)) throw error;
-  });
+  await client
+    .create(`/api/v1/namespaces/${metadata.namespace}/pods`, mirror, { query, signal })
+    .catch((error: unknown) => {
+      if (hasStatus(error, 400, 403, 404, 422)) throw new Obstacle(error.message);
+      if (!hasStatus(error, 409)) throw error;
+    });
 }
 
 /** The manifest that the new one is to replace, if any. `known` is the file that the set has had so far. */
-async function findPredecessor(folder: ManifestFolder, set: StaticPodSet, known: string | undefined): Promise<Occupant | undefined> {
+async function findPredecessor(
+  folder: ManifestFolder,
+  set: StaticPodSet,
+  known: string | undefined,
+): Promise<Occupant | undefined> {
   const { name } = set.metadata;
   const { namespace } = set.spec.template.metadata;
   await access(folder.path, constants.W_OK).catch(() => {
     throw new Obstacle(`the agent cannot write to ${folder.path}; run "rockpool join" on the node again`);
   });
   const [found, another] = (await folder.occupants()).filter(
-    ({ file, pod }) => file === (known ?? ownFileOf(name)) || (pod?.metadata.name === name && pod.metadata.namespace === namespace),
+    ({ file, pod }) =>
+      file === (known ?? ownFileOf(name)) || (pod?.metadata.name === name && pod.metadata.namespace === namespace),
   );
-  if (found && another) throw new Obstacle(`both ${found.file} and ${another.file} in ${folder.path} claim this pod; remove one`);
+  if (found && another)
+    throw new Obstacle(`both ${found.file} and ${another.file} in ${folder.path} claim this pod; remove one`);
   if (found && !found.isOurs && found.file !== known && !set.spec.adopt) {
     throw new Obstacle(`${found.file} in ${folder.path} is not Rockpool's; to take it over, set spec.adopt to true`);
   }
@@ -70,7 +94,12 @@ export interface Asked {
 }
 
 /** Undefined if the cluster does not bear the offer out. */
-export async function makeCandidate(client: KubeClient, folder: ManifestFolder, { name, revision, node, knownFile }: Asked, signal: AbortSignal): Promise<Candidate | undefined> {
+export async function makeCandidate(
+  client: KubeClient,
+  folder: ManifestFolder,
+  { name, revision, node, knownFile }: Asked,
+  signal: AbortSignal,
+): Promise<Candidate | undefined> {
   const set = await readOwnSet(client, name, node, signal);
   if (!set || revisionOf(set.spec.template) !== revision) return undefined;
   const pod = podOf(set);

@@ -31,7 +31,8 @@ export interface KeeperParts extends World {
 
 type Settings = Pick<AgentConfig, 'node' | 'stateDir' | 'staticPods'>;
 
-const NO_FOLDER = 'the agent knows of no folder for static pods; give kubelet a staticPodPath, and run "rockpool join" again';
+const NO_FOLDER =
+  'the agent knows of no folder for static pods; give kubelet a staticPodPath, and run "rockpool join" again';
 
 function staticOffers(node: OwnNode | undefined): StaticPodOffer[] {
   return offersIn(node?.metadata.annotations ?? {}).filter((offer) => offer.kind === 'StaticPodSet');
@@ -99,7 +100,8 @@ class Keeper {
     let again: Again;
     try {
       if (bench) again = await new StaticPods(bench, parts).step(name, offer, node, signal);
-      else if (offer) await ledger.update(name, { report: offer.revision ? blocked(name, offer.revision, NO_FOLDER) : undefined });
+      else if (offer)
+        await ledger.update(name, { report: offer.revision ? blocked(name, offer.revision, NO_FOLDER) : undefined });
       else await ledger.forget(name);
     } catch (error) {
       signal.throwIfAborted();
@@ -146,7 +148,11 @@ class Keeper {
 }
 
 /** Runs until the signal aborts. A disk that fails it does not end the agent. */
-export async function keepStaticPods({ node, stateDir, staticPods }: Settings, parts: KeeperParts, signal: AbortSignal): Promise<void> {
+export async function keepStaticPods(
+  { node, stateDir, staticPods }: Settings,
+  parts: KeeperParts,
+  signal: AbortSignal,
+): Promise<void> {
   const { log, tickMs = 1000 } = parts;
   const keep = async (): Promise<void> => {
     await mkdir(approvalsFolder(stateDir), { recursive: true, mode: 0o700 });

@@ -67,7 +67,11 @@ export function podOf({ metadata: { name }, spec: { template } }: StaticPodSet) 
     apiVersion: 'v1',
     kind: 'Pod',
     metadata: { name, namespace, labels, annotations: { ...annotations, [REVISION_ANNOTATION]: revisionOf(template) } },
-    spec: { ...template.spec, containers: pulledOnce(containers), initContainers: initContainers && pulledOnce(initContainers) },
+    spec: {
+      ...template.spec,
+      containers: pulledOnce(containers),
+      initContainers: initContainers && pulledOnce(initContainers),
+    },
   };
 }
 
@@ -85,6 +89,11 @@ export function pullerOf(manifest: Manifest): string {
     ...{ name, image, command: ['/rockpool-only-pulls-this-image'] },
     imagePullPolicy: imagePullPolicy === 'Never' ? 'Never' : 'IfNotPresent',
   }));
-  const spec = { restartPolicy: 'Never', hostNetwork: manifest.spec.hostNetwork, terminationGracePeriodSeconds: 1, containers };
+  const spec = {
+    restartPolicy: 'Never',
+    hostNetwork: manifest.spec.hostNetwork,
+    terminationGracePeriodSeconds: 1,
+    containers,
+  };
   return textOf({ apiVersion: 'v1', kind: 'Pod', metadata: { name: pullerNameOf(name), namespace }, spec });
 }

@@ -27,7 +27,8 @@ function holdOn(offer: DaemonOffer, { node, isOnline }: Situation): string | und
 }
 
 function reasonFor({ state, reason }: StaticPodReport, isOnline: boolean): string | undefined {
-  if (state === 'pulling') return isOnline ? 'Its images are being fetched.' : 'Its images cannot be fetched while this node is offline.';
+  if (state === 'pulling')
+    return isOnline ? 'Its images are being fetched.' : 'Its images cannot be fetched while this node is offline.';
   if (state === 'ready') return "It needs no approval, and will be applied when it is this node's turn.";
   if (state === 'trying') return 'The new pod is being checked.';
   if (state === 'reverted') return `It failed, and was taken back: ${reason}. It is not tried again.`;
@@ -40,13 +41,27 @@ export function pendingIn(situation: Situation): Pending[] {
     if (!report || report.state === 'running') continue;
     const subject = { kind: 'StaticPodSet', name } as const;
     const { revision, state } = report;
-    all.push({ workload: workloadId(subject), revision, state, reason: reasonFor(report, situation.isOnline), changes: next?.changes ?? [], subject });
+    all.push({
+      workload: workloadId(subject),
+      revision,
+      state,
+      reason: reasonFor(report, situation.isOnline),
+      changes: next?.changes ?? [],
+      subject,
+    });
   }
   for (const offer of offersIn(situation.node?.metadata.annotations ?? {})) {
     if (offer.kind !== 'DaemonSet') continue;
     const reason = holdOn(offer, situation);
     const { revision, changes } = offer;
-    all.push({ workload: workloadId(offer), revision, state: reason ? 'held' : 'waiting', reason, changes, subject: offer });
+    all.push({
+      workload: workloadId(offer),
+      revision,
+      state: reason ? 'held' : 'waiting',
+      reason,
+      changes,
+      subject: offer,
+    });
   }
   return all.sort((a, b) => (a.workload < b.workload ? -1 : 1));
 }
@@ -62,5 +77,8 @@ const STATES: Readonly<Record<Pending['state'], string>> = {
 };
 
 export function describePending({ workload, state, reason, changes }: Pending): string {
-  return [`${workload}: ${STATES[state]}`, ...[...(reason ? [reason] : []), ...changes].map((line) => `    ${line}`)].join('\n');
+  return [
+    `${workload}: ${STATES[state]}`,
+    ...[...(reason ? [reason] : []), ...changes].map((line) => `    ${line}`),
+  ].join('\n');
 }

@@ -5,7 +5,10 @@ import { Ledger } from './ledger.ts';
 import { pullerFileOf } from './manifests.ts';
 
 /** Call it once the agent has stopped. A manifest that is on trial gives way to the old one. */
-export async function releaseStaticPods({ stateDir, staticPods }: Pick<AgentConfig, 'stateDir' | 'staticPods'>): Promise<void> {
+export async function releaseStaticPods({
+  stateDir,
+  staticPods,
+}: Pick<AgentConfig, 'stateDir' | 'staticPods'>): Promise<void> {
   if (!staticPods) return;
   const folder = new ManifestFolder(staticPods.folder);
   for (const [name, { next, trial }] of (await Ledger.open(stateDir)).entries) {

@@ -36,7 +36,8 @@ const textAt = (bytes: Uint8Array, ...path: number[]): string => valueAt(bytes, 
 
 export function podRuntime(socket: string, node: string): PodRuntime {
   const images = new CriRuntime(socket, socket);
-  const ask = (method: string, request?: Uint8Array): Promise<Buffer> => call(socket, `RuntimeService/${method}`, request);
+  const ask = (method: string, request?: Uint8Array): Promise<Buffer> =>
+    call(socket, `RuntimeService/${method}`, request);
   return {
     hasImage: (image) => images.has(image),
 

@@ -2,7 +2,12 @@
 import { z } from 'zod';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { NODES_PATH } from '../../lib/kube/resources.ts';
-import { LONGEST_REPORT_REASON, REPORTS_ANNOTATION, type StaticPodOffer, type StaticPodReport } from '../../lib/protocol/workloads/offers.ts';
+import {
+  LONGEST_REPORT_REASON,
+  REPORTS_ANNOTATION,
+  type StaticPodOffer,
+  type StaticPodReport,
+} from '../../lib/protocol/workloads/offers.ts';
 import { makeCandidate, Obstacle, readOwnSet } from './candidate.ts';
 import type { Candidate, Ledger } from './ledger.ts';
 import { containersIn, ownFileOf, pullerFileOf, pullerNameOf, pullerOf, readManifest } from './manifests.ts';
@@ -36,7 +41,12 @@ export function reportsOf(ledger: Ledger): StaticPodReport[] {
 }
 
 export function reportsPatch(reports: readonly StaticPodReport[], resourceVersion?: string) {
-  return { metadata: { resourceVersion, annotations: { [REPORTS_ANNOTATION]: reports.length > 0 ? JSON.stringify(reports) : null } } };
+  return {
+    metadata: {
+      resourceVersion,
+      annotations: { [REPORTS_ANNOTATION]: reports.length > 0 ? JSON.stringify(reports) : null },
+    },
+  };
 }
 
 export function blocked(name: string, revision: string, reason: string): StaticPodReport {
@@ -57,7 +67,10 @@ export class StaticPods {
     const revision = offer?.revision;
     const failure = failed.find((each) => each.revision === revision);
     if (!offer || !revision || revision === good?.revision || failure) {
-      await this.#rest(name, failure && { name, revision: failure.revision, state: 'reverted', reason: failure.reason });
+      await this.#rest(
+        name,
+        failure && { name, revision: failure.revision, state: 'reverted', reason: failure.reason },
+      );
       return offer ? undefined : this.#removeIfUnwanted(name, node, signal);
     }
     try {
@@ -73,7 +86,10 @@ export class StaticPods {
     const { ledger, folder } = this.bench;
     const { good } = ledger.entry(name);
     await folder.put(pullerFileOf(name), undefined);
-    await ledger.update(name, { next: undefined, report: report ?? (good && { name, revision: good.revision, state: 'running' }) });
+    await ledger.update(name, {
+      next: undefined,
+      report: report ?? (good && { name, revision: good.revision, state: 'running' }),
+    });
   }
 
   /** A missing offer is only a hint: the cloud's word alone stops no pod. */
@@ -103,7 +119,9 @@ export class StaticPods {
     if (!(await this.#hasImages(name, next, node))) return 'soon';
 
     if (next.needsApproval ? !isApproved : !(offer.go && isOnline())) {
-      return void (await ledger.update(name, { report: { name, revision, state: next.needsApproval ? 'waiting' : 'ready' } }));
+      return void (await ledger.update(name, {
+        report: { name, revision, state: next.needsApproval ? 'waiting' : 'ready' },
+      }));
     }
     if (!next.needsApproval) {
       // Written over the version that held the turn, so it fails if that has been taken back.
@@ -121,7 +139,9 @@ export class StaticPods {
     const missing: string[] = [];
     for (const { image } of containersIn(manifest)) {
       const isThere = await runtime.hasImage(image).catch(() => {
-        throw new Obstacle('the container runtime does not answer at staticPods.runtime; run "rockpool join" on the node again');
+        throw new Obstacle(
+          'the container runtime does not answer at staticPods.runtime; run "rockpool join" on the node again',
+        );
       });
       if (!isThere) missing.push(image);
     }
@@ -131,7 +151,9 @@ export class StaticPods {
     const mirror = (await this.world.pods())
       .map((pod) => pullerSchema.safeParse(pod).data)
       .find((pod) => pod?.metadata.name === `${pullerNameOf(name)}-${node.metadata.name}`);
-    const stuck = mirror?.status.containerStatuses.find(({ image, state }) => missing.includes(image) && /Image/.test(state.waiting?.reason ?? ''));
+    const stuck = mirror?.status.containerStatuses.find(
+      ({ image, state }) => missing.includes(image) && /Image/.test(state.waiting?.reason ?? ''),
+    );
     const { report } = ledger.entry(name);
     const prefix = 'cannot pull ';
     // kubelet words each retry anew, and each new report would cross the link.

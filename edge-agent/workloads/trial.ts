@@ -25,14 +25,20 @@ export interface Bench {
 type Look = { readonly fault: string; readonly isFinal?: boolean } | { readonly healthy: string };
 
 /** `healthy` changes whenever a container has been replaced. `seen` gathers each container's ids. */
-async function look(manifest: Manifest, runtime: PodRuntime, seen: Map<string, Set<string>>, signal: AbortSignal): Promise<Look> {
+async function look(
+  manifest: Manifest,
+  runtime: PodRuntime,
+  seen: Map<string, Set<string>>,
+  signal: AbortSignal,
+): Promise<Look> {
   const pod = await runtime.find(manifest);
   if (!pod) return { fault: 'kubelet did not start the pod' };
   for (const { id, name } of pod.containers) {
     const ids = seen.set(name, (seen.get(name) ?? new Set()).add(id)).get(name);
     const isDown = !pod.containers.some((other) => other.name === name && other.isRunning);
     const isLasting = manifest.spec.containers.some((container) => container.name === name);
-    if (isLasting && isDown && (ids?.size ?? 0) >= MOST_CONTAINER_STARTS) return { fault: `the container ${name} keeps exiting`, isFinal: true };
+    if (isLasting && isDown && (ids?.size ?? 0) >= MOST_CONTAINER_STARTS)
+      return { fault: `the container ${name} keeps exiting`, isFinal: true };
   }
   const sidecars = manifest.spec.initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always');
   const ids: string[] = [];
@@ -71,7 +77,11 @@ async function judge({ runtime, tickMs }: Bench, next: Candidate, signal: AbortS
   }
 }
 
-export async function beginTrial({ ledger, folder }: Bench, name: string, { file, revision }: Candidate): Promise<void> {
+export async function beginTrial(
+  { ledger, folder }: Bench,
+  name: string,
+  { file, revision }: Candidate,
+): Promise<void> {
   const trial = { before: await folder.read(file), starts: 0 };
   await ledger.update(name, { trial, report: { name, revision, state: 'trying' } });
   await ledger.spendApproval(name);
@@ -84,7 +94,8 @@ export async function finishTrial(bench: Bench, name: string, signal: AbortSigna
   if (!next || !trial) return;
   const { revision, file, text } = next;
   const done = { next: undefined, trial: undefined };
-  let failure = trial.failure ?? (trial.starts >= MOST_AGENT_STARTS ? 'the node or its agent kept restarting' : undefined);
+  let failure =
+    trial.failure ?? (trial.starts >= MOST_AGENT_STARTS ? 'the node or its agent kept restarting' : undefined);
   if (!failure) {
     await ledger.update(name, { trial: { ...trial, starts: trial.starts + 1 } });
     failure = await folder.put(file, text).then(
@@ -92,7 +103,12 @@ export async function finishTrial(bench: Bench, name: string, signal: AbortSigna
       (error: unknown) => `its manifest could not be written (${messageOf(error)})`,
     );
   }
-  if (!failure) return ledger.update(name, { ...done, good: { revision, file, text }, report: { name, revision, state: 'running' } });
+  if (!failure)
+    return ledger.update(name, {
+      ...done,
+      good: { revision, file, text },
+      report: { name, revision, state: 'running' },
+    });
 
   const reason = failure.slice(0, LONGEST_REPORT_REASON);
   // The old manifest goes back even if the pod has filled the disk, and the ledger cannot be written.

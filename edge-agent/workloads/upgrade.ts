@@ -37,7 +37,9 @@ function write(stream: NodeJS.WriteStream, text: string): void {
 
 async function connect(config: AgentConfig): Promise<KubeClient> {
   const trust = await readLocalTrust(config).catch((error: unknown) => {
-    throw codeOf(error) === 'EACCES' ? new InputError('This user may not read the agent\'s files. Run "sudo rockpool upgrade".') : error;
+    throw codeOf(error) === 'EACCES'
+      ? new InputError('This user may not read the agent\'s files. Run "sudo rockpool upgrade".')
+      : error;
   });
   if (!trust) throw new InputError('The agent has never run on this node. Run "rockpool join".');
   return KubeClient.connect(kubeletConnection(config, trust), 'rockpool-upgrade');
@@ -55,7 +57,10 @@ async function survey({ node: name, stateDir }: AgentConfig, client: KubeClient)
   for (const each of pendingIn({ node, ledger: await Ledger.open(stateDir), isOnline })) {
     const { subject } = each;
     // An offer outlasts its pod by up to a minute.
-    const pods = subject.kind === 'DaemonSet' ? await daemonPods({ client, node: name }, subject).catch(() => undefined) : undefined;
+    const pods =
+      subject.kind === 'DaemonSet'
+        ? await daemonPods({ client, node: name }, subject).catch(() => undefined)
+        : undefined;
     const isSpent = subject.kind === 'DaemonSet' && pods?.every(({ metadata }) => metadata.uid !== subject.pod);
     if (!isSpent) pending.push(each);
   }
@@ -75,13 +80,17 @@ function choose(pending: readonly Pending[], names: readonly string[]): Pending[
 }
 
 async function confirm(due: readonly Pending[]): Promise<void> {
-  if (!process.stdin.isTTY) throw new InputError('There is no terminal to ask on. To approve without asking, add --yes.');
+  if (!process.stdin.isTTY)
+    throw new InputError('There is no terminal to ask on. To approve without asking, add --yes.');
   const question = `Apply ${due.length === 1 ? 'this upgrade? It restarts its pod.' : `these ${due.length} upgrades? Each restarts its pod.`}`;
   if (!(await thisHost().ask(question))) throw new InputError('Cancelled. Nothing was changed.');
 }
 
 /** One at a time, and none after one that has failed. */
-async function applyAll(approver: Omit<Approver, 'progress'>, chosen: readonly Pending[]): Promise<(Result & { workload: string })[]> {
+async function applyAll(
+  approver: Omit<Approver, 'progress'>,
+  chosen: readonly Pending[],
+): Promise<(Result & { workload: string })[]> {
   const results: (Result & { workload: string })[] = [];
   for (const each of chosen) {
     const { workload, state, reason } = each;
@@ -93,7 +102,8 @@ async function applyAll(approver: Omit<Approver, 'progress'>, chosen: readonly P
     const refused = (error: unknown): Result => ({ outcome: 'skipped', reason: messageOf(error) });
     let result: Result;
     if (state !== 'waiting') result = { outcome: 'skipped', reason };
-    else if (results.some(({ outcome }) => outcome === 'failed')) result = { outcome: 'skipped', reason: 'an earlier upgrade failed' };
+    else if (results.some(({ outcome }) => outcome === 'failed'))
+      result = { outcome: 'skipped', reason: 'an earlier upgrade failed' };
     else result = await apply({ ...approver, progress }, each).catch(refused);
     results.push({ workload, ...result });
   }
@@ -105,7 +115,8 @@ export async function upgrade(names: readonly string[], options: UpgradeOptions)
   const { all, yes, json, dir, node } = options;
   if (all && names.length > 0) throw new InputError('Give names or --all, and not both.');
   if (yes && !all && names.length === 0) throw new InputError('Say what to approve: a name, or --all.');
-  const timeoutMs = parseDuration(options.timeout);
+  const timeoutMs = (parseDuration(options.timeout) ?? 0) * 1000;
+  if (!timeoutMs) throw new InputError('--timeout takes a length of time, such as 90s or 10m.');
   const config = await readConfig((dir ?? node) ? await devNodeConfig(dir ?? '.rockpool/dev', node) : options.config);
   using client = await connect(config);
   const { isOnline, agent, pending } = await survey(config, client);
@@ -118,8 +129,12 @@ export async function upgrade(names: readonly string[], options: UpgradeOptions)
     const lines = [
       describeUpgrade(agent),
       ...(isOnline ? [] : ['This node is offline, so there may be upgrades that it has not heard of.']),
-      ...(pending.length > 0 ? ['', ...pending.map(describePending)] : ['No static pod or DaemonSet waits to be upgraded.']),
-      ...(pending.some(({ state }) => state === 'waiting') ? ['', 'To apply, repeat this with a name or with --all.'] : []),
+      ...(pending.length > 0
+        ? ['', ...pending.map(describePending)]
+        : ['No static pod or DaemonSet waits to be upgraded.']),
+      ...(pending.some(({ state }) => state === 'waiting')
+        ? ['', 'To apply, repeat this with a name or with --all.']
+        : []),
     ];
     if (json) printJson({ upgrades: pending.map(({ subject: _, ...shown }) => shown) });
     else say(lines.join('\n'));
@@ -133,7 +148,8 @@ export async function upgrade(names: readonly string[], options: UpgradeOptions)
   if (due.length > 0 && !yes) await confirm(due);
   const results = await applyAll({ node: config.node, stateDir: config.stateDir, client, timeoutMs }, chosen);
   if (json) printJson({ results });
-  else for (const { workload, outcome, reason } of results) say(`${workload}: ${outcome}${reason ? `: ${reason}` : ''}`);
+  else
+    for (const { workload, outcome, reason } of results) say(`${workload}: ${outcome}${reason ? `: ${reason}` : ''}`);
   const has = (wanted: Result['outcome']): boolean => results.some(({ outcome }) => outcome === wanted);
   return has('failed') ? EXIT.failed : has('skipped') ? EXIT.skipped : EXIT.done;
 }

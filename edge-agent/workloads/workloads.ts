@@ -5,7 +5,12 @@ import { join } from 'node:path';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { isSameResource, NODES, PODS, type Resource } from '../../lib/kube/resources.ts';
 import { fitsInNote } from '../../lib/protocol/notes/note.ts';
-import { LONGEST_NAME, LONGEST_REASON, MOST_LISTED, type WorkloadsSection } from '../../lib/protocol/notes/workloads.ts';
+import {
+  LONGEST_NAME,
+  LONGEST_REASON,
+  MOST_LISTED,
+  type WorkloadsSection,
+} from '../../lib/protocol/notes/workloads.ts';
 import { type Offer, offersIn, type StaticPodReport, workloadId } from '../../lib/protocol/workloads/offers.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
 import { Notifier, runTogether } from '../../lib/runtime/tasks.ts';
@@ -26,7 +31,10 @@ export interface WorkloadParts {
 }
 
 /** Failures come first, and as many are listed as fit. */
-export function sectionFor(offers: readonly Offer[], reports: readonly StaticPodReport[]): WorkloadsSection | undefined {
+export function sectionFor(
+  offers: readonly Offer[],
+  reports: readonly StaticPodReport[],
+): WorkloadsSection | undefined {
   const all: WorkloadsSection['upgrades'] = [];
   for (const { name, state, reason } of reports) {
     if (state !== 'waiting' && state !== 'reverted' && state !== 'blocked') continue;
@@ -34,7 +42,8 @@ export function sectionFor(offers: readonly Offer[], reports: readonly StaticPod
     all.push({ workload, state, ...(reason && { reason: reason.slice(0, LONGEST_REASON) }) });
   }
   for (const offer of offers) {
-    if (offer.kind === 'DaemonSet' && !offer.held) all.push({ workload: workloadId(offer).slice(0, LONGEST_NAME), state: 'waiting' });
+    if (offer.kind === 'DaemonSet' && !offer.held)
+      all.push({ workload: workloadId(offer).slice(0, LONGEST_NAME), state: 'waiting' });
   }
   all.sort((a, b) => Number(a.state === 'waiting') - Number(b.state === 'waiting'));
   for (let listed = Math.min(all.length, MOST_LISTED); listed > 0; listed--) {
@@ -62,7 +71,9 @@ export class Workloads {
 
   /** What kubelet's list and watch of a resource hold. */
   async #held(resource: Resource, fieldSelector: string): Promise<unknown[]> {
-    const held = await this.parts.holdings.read(holdingId(KUBELET_ID, { verb: 'list', resource, fieldSelector }, 'object'));
+    const held = await this.parts.holdings.read(
+      holdingId(KUBELET_ID, { verb: 'list', resource, fieldSelector }, 'object'),
+    );
     return [...(held?.rows.values() ?? [])].map((row) => JSON.parse(row.toString()));
   }
 

@@ -13,7 +13,7 @@ export const IMAGES = {
 
 const BUSYBOX = '/bin/busybox';
 
-async function fillBusybox(root: string): Promise<void> {
+export async function fillBusybox(root: string): Promise<void> {
   for (const folder of ['bin', 'etc', 'tmp']) await mkdir(join(root, folder));
   await copyFile(BUSYBOX, join(root, BUSYBOX));
   const applets = (await run([BUSYBOX, '--list'])).trim().split('\n');

@@ -1,4 +1,5 @@
 // The configuration on a node's disk: containerd's, the CNI's, kubelet's and the agent's.
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { AgentConfigFile } from '../../../edge-agent/host/config.ts';
 import type { KubeConnection } from '../../../lib/kube/client.ts';
@@ -7,6 +8,7 @@ import { POOL_LABEL } from '../../../lib/protocol/names.ts';
 import { writeAtomically } from '../../../lib/runtime/files.ts';
 import { writeKubeconfig } from '../../../local/cluster/kubeconfig.ts';
 import { IMAGES } from './images.ts';
+import { REGISTRY } from './registry.ts';
 
 export const AGENT_ADDRESS = '169.254.20.1';
 /** As in deploy/coredns.yaml. */
@@ -24,6 +26,7 @@ export const FILES = {
   containerd: '/var/lib/lab/containerd.toml',
   kubelet: '/var/lib/lab/kubelet.json',
   kubeletDefaults: '/var/lib/lab/kubelet.env',
+  manifests: '/var/lib/lab/manifests',
   resolvConf: '/var/lib/lab/resolv.conf',
   images: '/var/lib/lab/images.tar',
   directKubeconfig: '/var/lib/lab/direct.kubeconfig',
@@ -65,6 +68,8 @@ const CONTAINERD = `version = 2
   sandbox_image = "${IMAGES.pause}"
   restrict_oom_score_adj = true
   disable_apparmor = true
+[plugins."io.containerd.grpc.v1.cri".registry.mirrors."${REGISTRY.name}"]
+  endpoint = ["${REGISTRY.url}"]
 [plugins."io.containerd.grpc.v1.cri".cni]
   bin_dir = "/usr/lib/cni"
   conf_dir = "${join(FILES.cni, '..')}"
@@ -108,6 +113,7 @@ function agentConfig({ name, apiServer, cloud }: NodeSettings): AgentConfigFile 
     apiServer: { url: apiServer.server, caFile: FILES.clusterCa, certFile: FILES.cert, keyFile: FILES.key },
     cloud: { url: cloud.url, caFile: FILES.cloudCa, joinToken: cloud.joinToken },
     listen: { podAddress: AGENT_ADDRESS, extraAddresses: [DNS_ADDRESS] },
+    staticPods: { folder: FILES.manifests },
     network: { cniConfigDir: join(FILES.cni, '..') },
   };
 }
@@ -120,10 +126,11 @@ export async function writeNodeFiles(node: NodeSettings, resolver: string): Prom
     [FILES.cert]: node.credential.cert,
     [FILES.key]: node.credential.key,
     [FILES.containerd]: CONTAINERD,
-    [FILES.kubelet]: JSON.stringify(kubeletConfig(node)),
+    [FILES.kubelet]: JSON.stringify({ ...kubeletConfig(node), staticPodPath: FILES.manifests }),
     [FILES.resolvConf]: `nameserver ${resolver}\n`,
   };
   for (const [path, content] of Object.entries(contents)) await writeAtomically(onDisk(node, path), content, 0o644);
+  await mkdir(onDisk(node, FILES.manifests));
   await writeKubeconfig(onDisk(node, FILES.directKubeconfig), { ...node.apiServer, ...node.credential });
 }
 

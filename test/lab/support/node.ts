@@ -26,6 +26,7 @@ export interface NodeParts {
   readonly images: string;
   readonly agent: boolean;
   readonly blank: boolean;
+  readonly olderKubelet: boolean;
   readonly lan: Switch;
   /** The last part of its first address on the LAN. */
   readonly host: number;
@@ -46,6 +47,7 @@ export class LabNode {
   /** Its pool's, or its own. */
   readonly uplink: Uplink;
   #hasAgent: boolean;
+  #kubeletFolder: string;
   #host: number;
   #boots = 0;
   #onLan = false;
@@ -57,6 +59,7 @@ export class LabNode {
     this.name = parts.settings.name;
     this.uplink = parts.uplink;
     this.#hasAgent = parts.agent;
+    this.#kubeletFolder = parts.olderKubelet ? enclosure.olderBin : enclosure.bin;
     this.#host = parts.host;
   }
 
@@ -151,6 +154,13 @@ export class LabNode {
     this.#startKubelet();
   }
 
+  /** Restarts kubelet as the cluster's own version, as installing its package does. */
+  async upgradeKubelet(): Promise<void> {
+    this.#kubeletFolder = enclosure.bin;
+    await this.#kubelet?.kill();
+    this.#startKubelet();
+  }
+
   get #machine(): Machine {
     if (!this.#powered) throw new Error(`${this.name} is off`);
     return this.#powered.machine;
@@ -189,6 +199,6 @@ export class LabNode {
 
   #startKubelet(): void {
     const flags = kubeletFlags(this.parts.settings, this.#hasAgent ? 'agent' : 'direct');
-    this.#kubelet = this.#machine.start('kubelet', [join(enclosure.bin, 'kubelet'), ...flags]);
+    this.#kubelet = this.#machine.start('kubelet', [join(this.#kubeletFolder, 'kubelet'), ...flags]);
   }
 }

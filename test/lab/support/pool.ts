@@ -11,6 +11,8 @@ export interface NodeSpec extends ProxySpec {
   readonly agent?: boolean;
   /** A machine with systemd, kubelet's unit and kubeadm, which is in no cluster and has no agent. @default false */
   readonly blank?: boolean;
+  /** Its kubelet is one minor behind, until `upgradeKubelet`. Not for a blank node. @default false */
+  readonly olderKubelet?: boolean;
   /** The API servers run on it, and it has their public address too. For one node at most. @default false */
   readonly controlPlane?: boolean;
 }
@@ -55,7 +57,7 @@ export class LabPool {
     const lan = teardown.use(await Switch.create());
     const kbitPerSecond = spec.uplink === 'shared' ? SHARED_KBIT_PER_SECOND : undefined;
     const members: LabNode[] = [];
-    for (const [index, { blank = false, agent = !blank, controlPlane }] of spec.nodes.entries()) {
+    for (const [index, { blank = false, agent = !blank, olderKubelet = false, controlPlane }] of spec.nodes.entries()) {
       const [node, number] = [nodeName(name, index), grounds.nextNumber()];
       const addresses = { gateway: lanAddress(254 - index), publicAddress: wanAddress(number) };
       const shared = spec.uplink === 'shared' ? members[0]?.uplink : undefined;
@@ -75,7 +77,19 @@ export class LabPool {
       const logs = join(grounds.logs, node);
       const network = controlPlane ? grounds.host?.namespace : undefined;
       members.push(
-        await LabNode.create({ settings, logs, images, agent, blank, lan, host: 11 + index, uplink, network, members }),
+        await LabNode.create({
+          settings,
+          logs,
+          images,
+          agent,
+          blank,
+          olderKubelet,
+          lan,
+          host: 11 + index,
+          uplink,
+          network,
+          members,
+        }),
       );
     }
     const pool = new LabPool(name, cloud, members);
