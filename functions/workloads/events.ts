@@ -9,3 +9,8 @@ export interface WorkloadChange {
   /** A sentence for people. */
   readonly reason: string;
 }
+
+export interface WorkloadEvent {
+  readonly type: (typeof WORKLOAD_EVENTS)[number];
+  readonly detail: WorkloadChange;
+}

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { type Workload, workloadId } from '../../lib/protocol/workloads/offers.ts';
 import type { Platform } from '../platform/ports.ts';
-import type { WORKLOAD_EVENTS } from './events.ts';
+import type { WorkloadEvent } from './events.ts';
 import type { Nodes } from './nodes.ts';
 
 const PHASES = ['Progressing', 'NodesAway', 'AwaitingApproval', 'Blocked', 'Halted', 'Invalid', 'Complete'] as const;
@@ -17,7 +17,9 @@ export interface Progress {
 
 /** What one pass over one cluster works with. */
 export interface Pass {
-  readonly platform: Pick<Platform, 'events' | 'log' | 'now'>;
+  readonly platform: Pick<Platform, 'log' | 'now'> & {
+    readonly events: { put(events: readonly WorkloadEvent[]): Promise<void> };
+  };
   readonly cluster: string;
   readonly client: KubeClient;
   readonly nodes: Nodes;
@@ -35,7 +37,7 @@ export function named(nodes: readonly { readonly name: string }[]): string {
 const isTrouble = (phase: Phase | undefined): boolean =>
   phase === 'Halted' || phase === 'Blocked' || phase === 'Invalid';
 
-function busEventFor(before: Phase | undefined, now: Phase): (typeof WORKLOAD_EVENTS)[number] | undefined {
+function busEventFor(before: Phase | undefined, now: Phase): WorkloadEvent['type'] | undefined {
   if (isTrouble(now)) return 'WorkloadUpgradeHalted';
   if (now === 'Complete') return before && before !== 'Invalid' ? 'WorkloadUpgradeCompleted' : undefined;
   return !before || before === 'Complete' || isTrouble(before) ? 'WorkloadUpgradeStarted' : undefined;

@@ -21,6 +21,7 @@ import { POOL_LABEL } from '../../lib/protocol/names.ts';
 import { deriveClusterKey } from '../../lib/protocol/signatures.ts';
 import { timingFor } from '../../lib/protocol/timing.ts';
 import { tolerating, UNREACHABLE } from '../functions/eviction/pods.ts';
+import { WorkloadStage } from '../functions/workloads/stage.ts';
 
 export const FED = [SERVICES, ENDPOINT_SLICES];
 export const PODS = '/api/v1/namespaces/default/pods';
@@ -124,6 +125,15 @@ export const ERRANDS: Readonly<Record<Feature, (admin: KubeClient, cloud: KubeCl
 
   async 'service-ranges'(_, cloud) {
     await surveyCluster(cloud, { features: ['pools', 'service-ranges'] }, signal);
+  },
+
+  async workloads(admin, cloud) {
+    const stage = await WorkloadStage.on(admin, cloud);
+    await stage.addNodes(1);
+    await stage.addStaticPodSet();
+    await stage.addDaemonSet();
+    await stage.changeDaemonSet('v2');
+    await stage.pass().finally(() => stage.clear());
   },
 
   async addons(admin, cloud) {
