@@ -57,8 +57,12 @@ export function trialTimes({ trialSeconds }: { readonly trialSeconds: number }):
 
 export type Verdict = 'undecided' | 'healthy' | 'wanting';
 
+/** kubelet pauses for up to 7 s between tries at its Lease, whatever the cluster's grace period. */
+const SHORTEST_KUBELET_WAIT_MS = 15_000;
+
 export function judge(elapsedMs: number, missing: readonly string[], times: TrialTimes, graceMs: number): Verdict {
   if (missing.length === 0) return elapsedMs >= times.steadyMs ? 'healthy' : 'undecided';
   // The old version must be back before Kubernetes calls the node NotReady.
-  return elapsedMs >= (missing.includes('kubelet') ? graceMs / 2 : times.regainMs) ? 'wanting' : 'undecided';
+  const forKubelet = Math.min(times.regainMs, Math.max(graceMs / 2, SHORTEST_KUBELET_WAIT_MS));
+  return elapsedMs >= (missing.includes('kubelet') ? forKubelet : times.regainMs) ? 'wanting' : 'undecided';
 }
