@@ -70,11 +70,14 @@ export class Upgrades {
   }
 
   async #runTrial(signal: AbortSignal): Promise<void> {
-    const publish = (): void => this.parts.notes.set('upgrade', this.note);
-    this.#progress.changed.subscribe(publish, signal);
-    const means = await this.#findMeans();
+    const { trials } = (await this.#findMeans()) ?? {};
+    const publish = (): void => {
+      // A version that has yet to learn of its own trial must not pass for one that has been through it.
+      if (trials?.rest || this.note.phase !== 'current') this.parts.notes.set('upgrade', this.note);
+    };
+    for (const part of [this.#progress, trials]) part?.changed.subscribe(publish, signal);
     publish();
-    await means?.trials.run(signal);
+    await trials?.run(signal);
   }
 
   /** Undefined, with the reason in the note, if the node cannot upgrade itself. */

@@ -10,10 +10,17 @@ import { Bench } from './bench.ts';
 
 const run = promisify(execFile);
 
-/** A story has a letter for each tick of 2 s: the agent is Up or Down, and in lower case the node is offline. */
+/** A story has a letter for each tick of 2 s: the agent is Up or Down, and in lower case the node is offline.
+ * A digit is no tick, but a step of an upgrade: 1 is "due", 2 "trial", 3 "failed" and 4 "probation". */
 const WORLD = `
   now=0 kubelet_state=\${KUBELET:-active}
-  sleep() { read -r letter && now=$((now + $1)); }
+  sleep() {
+    read -r letter || return
+    case $letter in
+      [1-4]) echo due trial failed probation | cut -d' ' -f$letter > "$choice"; sleep $1 ;;
+      *) now=$((now + $1)) ;;
+    esac
+  }
   ip() { echo "@$now ip $*"; }
   kill() { echo "@$now kill $1"; }
   sync() { :; }
@@ -23,6 +30,7 @@ const WORLD = `
   systemctl() {
     case $1 in
       is-active) [ $letter = U ] || [ $letter = u ] ;;
+      kill) [ -z "$STOPPED" ] && echo "@$now ended" ;;
       show) echo "ActiveState=$kubelet_state" ;;
       restart) if [ -e "$fallback" ]; then echo "@$now direct"; else echo "@$now agent"; fi ;;
     esac
@@ -40,6 +48,7 @@ describe.runIf(process.platform === 'linux')('the guard', () => {
     const certFile = host.layout.kubeadmCertificate;
     const apiServer = { url: outside.url, caFile: host.at('/home/me/ca.crt'), certFile, keyFile: certFile };
     host.write("/var/lib/it's here/kept", '');
+    host.write('/opt/rockpool/releases/choice', '');
     settings = { node: 'till-1', stateDir: host.at("/var/lib/it's here"), apiServer, cloud: { url: outside.url } };
   });
 
@@ -73,6 +82,11 @@ describe.runIf(process.platform === 'linux')('the guard', () => {
       seconds('D', 20) + seconds('u', 100) + seconds('U', 20),
       ['20 direct', '122 agent'],
     ],
+    ['leaves kubelet alone through a slow upgrade', `UU1${seconds('D', 14)}2${seconds('D', 14)}UU4UU`, []],
+    ['and through one that crashes after an earlier restart', 'UUDUU1DD2DUUD3DDUU', []],
+    ['ends a new version that does not start, and lets the old one', `U1D2${seconds('D', 22)}3DDDUU`, ['26 ended']],
+    ['ends one that never reaches a verdict', `1D2${seconds('U', 300)}`, ['242 ended']],
+    ['falls back if the old one is broken too', `1D2D3${seconds('D', 30)}`, ['26 direct']],
   ])('%s', async (_, story, done) => {
     expect(await guard(story)).toEqual(done);
   });
@@ -85,6 +99,10 @@ describe.runIf(process.platform === 'linux')('the guard', () => {
   it('does not start a kubelet that was stopped, but sends it to the API server for when it is', async () => {
     expect(await guard(seconds('D', 30), { KUBELET: 'inactive' })).toEqual([]);
     expect(bench.host.read(bench.host.layout.fallback)).toBe('ROCKPOOL_KUBELET_ARGS=\n');
+  });
+
+  it('falls back from an agent that someone stopped in its trial', async () => {
+    expect(await guard(`2U${seconds('D', 30)}`, { STOPPED: 'yes' })).toEqual(['22 direct']);
   });
 
   it('finishes a switch that it died in', async () => {
