@@ -6,6 +6,7 @@ import type { JoinOptions } from './install/join.ts';
 import type { ResetOptions } from './install/reset.ts';
 import type { TokenSources } from './install/token.ts';
 import { networkCommand } from './network/commands/index.ts';
+import { upgradeCommand } from './workloads/command.ts';
 
 /** A second signal of the same kind ends the process at once. */
 function abortedBy(...signals: NodeJS.Signals[]): AbortSignal {
@@ -86,6 +87,7 @@ export const nodeCommands: readonly (() => Command)[] = [
   joinCommand,
   agentCommand,
   doctorCommand,
+  upgradeCommand,
   resetCommand,
   networkCommand,
 ];

@@ -12,9 +12,18 @@ export async function register(
   { shape, nodes, established }: Plan,
   resources: string[] | undefined,
 ): Promise<Map<string, string>> {
+  const getsAddons = shape.addons && !established;
+  // Upgrading workloads would leave a CRD behind in a borrowed cluster.
+  const enable = [...(shape.kubeconfig ? [] : ['workloads' as const]), ...(getsAddons ? ['addons' as const] : [])];
   // As the only cluster, it is its own canary.
-  const forAddons = shape.addons && !established ? { enable: ['addons' as const], labels: { tier: 'canary' } } : {};
-  await addCluster(operator, admin, { name: CLUSTER_NAME, graceSeconds: shape.graceSeconds, resources, ...forAddons });
+  const labels = getsAddons ? { tier: 'canary' } : undefined;
+  await addCluster(operator, admin, {
+    name: CLUSTER_NAME,
+    graceSeconds: shape.graceSeconds,
+    resources,
+    enable,
+    labels,
+  });
   const tokens = new Map<string, string>();
   for (const pool of established ? [] : new Set(nodes.map((node) => node.pool))) {
     await operator.putPool({ cluster: CLUSTER_NAME, name: pool });

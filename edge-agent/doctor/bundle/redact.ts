@@ -28,7 +28,9 @@ const SHAPES: readonly RegExp[] = [
 
 /** The ways in which a value may have been written down. */
 function spellingsOf(secret: string): string[] {
-  const parts = [secret, ...secret.split('\n')].map((part) => part.trim());
+  // A Secret often holds a whole file, such as a registry's credentials, of which one value may turn up.
+  const values = [...secret.matchAll(/(?:":\s*"|=["']?)([^\s"'=]{8,})/g)].map(([, value = '']) => value);
+  const parts = [secret, ...secret.split('\n'), ...values].map((part) => part.trim());
   return parts
     .filter((part) => part.length >= SHORTEST_SECRET)
     .flatMap((part) => {

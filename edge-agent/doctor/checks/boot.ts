@@ -7,6 +7,7 @@ import { AGENT_UNIT, GUARD_UNIT, KUBELET_UNIT } from '../../install/layout.ts';
 import { type Evidence, usesAgent } from '../evidence.ts';
 import { type Finding, fail, pass, passUnless, skipped, unknown, warn } from '../finding.ts';
 
+const PULLERS = ['multi-user.target', KUBELET_UNIT];
 const RUNTIME_UNITS: Readonly<Record<string, string>> = {
   'containerd.sock': 'containerd.service',
   'crio.sock': 'crio.service',
@@ -26,17 +27,18 @@ export async function checkKubelet(evidence: Evidence): Promise<Finding[]> {
 }
 
 async function unitOf({ run }: Host, unit: string) {
-  const shown = await run(['systemctl', 'show', '--property=LoadState,UnitFileState,Requires,Wants', unit]);
+  const shown = await run(['systemctl', 'show', '--property=LoadState,UnitFileState,RequiredBy,WantedBy', unit]);
   const value = (name: string): string => new RegExp(`^${name}=(.*)$`, 'm').exec(shown)?.[1] ?? '';
   const isLoaded = value('LoadState') === 'loaded';
-  // "enabled-runtime" ends with the boot.
-  const isEnabled = isLoaded && value('UnitFileState') === 'enabled';
-  return { isLoaded, isEnabled, pulls: `${value('Requires')} ${value('Wants')}`.split(' ') };
+  // A unit that is not enabled may be pulled in by another's file. "enabled-runtime" ends with the boot.
+  const isPulledIn = `${value('RequiredBy')} ${value('WantedBy')}`.split(' ').some((by) => PULLERS.includes(by));
+  const state = value('UnitFileState');
+  return { isLoaded, starts: isLoaded && (state === 'enabled' || (isPulledIn && state !== 'enabled-runtime')) };
 }
 
 async function troublesOfUnit(host: Host, name: string, severity = fail): Promise<Finding[]> {
-  const { isLoaded, isEnabled } = await unitOf(host, name);
-  if (isEnabled || (isLoaded && (await unitOf(host, KUBELET_UNIT)).pulls.includes(name))) return [];
+  const { isLoaded, starts } = await unitOf(host, name);
+  if (starts) return [];
   const fix = isLoaded ? `Run "systemctl enable ${name}".` : 'Run "rockpool join", which installs what is missing.';
   return [severity(`${name} would not start at boot`, fix)];
 }

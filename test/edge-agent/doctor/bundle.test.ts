@@ -20,13 +20,24 @@ it('holds none of the secrets that the node knows, wherever they turn up', async
   const url = 'https://127.0.0.1:1';
   const exec = { command: 'sign-in', args: ['plugin-argument'], env: [{ name: 'SEED', value: 'plugin-variable' }] };
   await patient.configure({ proxy: 'http://me:proxy%26word@127.0.0.1:1', apiServer: { url, caFile: 'ca.crt', exec } });
-  const data = { word: base64('open "sesame"\nsecond line'), pin: base64('2468') };
+  const data = {
+    word: base64('open "sesame"\nsecond line'),
+    pin: base64('2468'),
+    file: base64('{"auth": "in-a-file"}'),
+  };
   await patient.holds('secrets', { metadata: { name: 'safe', namespace: 'shop' }, data });
   const container = { name: 'app', image: 'app:1', env: [{ name: 'DSN', value: 'env-value' }], args: ['an-argument'] };
   await patient.runs(podOf('till', { containers: [container], imagePullSecrets: [{ name: 'safe' }] }));
   const planted = [
     ...['join-me-please', 'proxy&word', 'proxy%26word', 'plugin-argument', 'plugin-variable', 'env-value'],
-    ...['open "sesame"', 'second line', '2468', data.word, (await readFile(patient.at('state/key'), 'utf8')).trim()],
+    ...[
+      'open "sesame"',
+      'second line',
+      'in-a-file',
+      '2468',
+      data.word,
+      (await readFile(patient.at('state/key'), 'utf8')).trim(),
+    ],
   ];
   const keyPem = /-----BEGIN PRIVATE[\s\S]*/.exec(await readFile(patient.at('node.pem'), 'utf8'))?.[0] ?? '';
   const leaks = [...planted, keyPem].map((secret) => `saw ${secret} ${JSON.stringify({ msg: secret })}`);

@@ -21,6 +21,7 @@ import { openStore, scratchFolder } from '../cache/test-store.ts';
 export const NODE = 'till';
 const GROUPS: Record<string, string> = { csinodes: 'storage.k8s.io', endpointslices: 'discovery.k8s.io' };
 const credential = createAuthority(`system:node:${NODE}`);
+const machine = thisHost();
 
 export interface Named {
   readonly metadata: { readonly name: string; readonly namespace?: string; readonly [more: string]: unknown };
@@ -128,7 +129,7 @@ export class Patient {
   }
 
   get evidence(): Evidence {
-    const host = { ...thisHost(), layout: layoutUnder(this.root), run: (command: Command) => this.#run(command) };
+    const host = { ...machine, layout: layoutUnder(this.root), run: (command: Command) => this.#run(command) };
     const evidence = gather(host, this.at('agent.json'));
     return { ...evidence, status: async () => this.status ?? evidence.status() };
   }
