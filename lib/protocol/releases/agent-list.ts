@@ -2,8 +2,8 @@
 // learns its version from a few hundred bytes, however large the whole list is.
 import { z } from 'zod';
 import { channelNameSchema, DEFAULT_CHANNEL } from './channel.ts';
-import { followRotations, keysOf, type SigningKey } from './keys.ts';
-import { digestSchema, MAX_SIGNED_BYTES, openFile, sealFile } from './signed-file.ts';
+import type { SigningKey } from './keys.ts';
+import { digestSchema, MAX_SIGNED_BYTES, type Opened, openList, sealFile } from './signed-file.ts';
 import { agentVersionSchema } from './versions.ts';
 
 export const agentRefSchema = z.object({
@@ -29,13 +29,7 @@ const agentListSchema = z.object({
 });
 export type AgentList = z.infer<typeof agentListSchema>;
 
-export interface OpenedAgentList {
-  readonly list: AgentList;
-  /** The keys to pin from now on. Store them together with the sequence. */
-  readonly pinned: string[];
-  /** The keys, retired ones too, that may have signed the releases that it names. */
-  readonly signers: string[];
-}
+export type OpenedAgentList = Opened<AgentList>;
 
 export function sealAgentList(list: AgentList, key: SigningKey): Buffer {
   return sealFile('agent list', agentListSchema.parse(list), key);
@@ -43,9 +37,7 @@ export function sealAgentList(list: AgentList, key: SigningKey): Buffer {
 
 /** Verifies the signature and the rotations that lead to it. The sequence is for the caller to compare. */
 export function openAgentList(bytes: Buffer, pinned: readonly string[]): OpenedAgentList {
-  const file = openFile('agent list', bytes);
-  const next = followRotations(pinned, file.signer);
-  return { list: file.read(agentListSchema), pinned: next, signers: [...new Set([...keysOf(file.signer), ...next])] };
+  return openList('agent list', bytes, pinned, agentListSchema);
 }
 
 /** A channel that has no line of its own follows the default one. */

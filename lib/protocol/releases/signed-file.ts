@@ -7,7 +7,7 @@ import { describeIssues } from '../../runtime/errors.ts';
 import { ProtocolError, parseJson } from '../envelope.ts';
 import { importPublicKey } from '../signatures.ts';
 import { jsonText, parseExactJson } from './json.ts';
-import { type Lineage, publicKeySchema, rotationsSchema, type SigningKey } from './keys.ts';
+import { followRotations, keysOf, type Lineage, publicKeySchema, rotationsSchema, type SigningKey } from './keys.ts';
 
 export const MAX_SIGNED_BYTES = 4 * 1024 * 1024;
 export const MAX_CONTENT_BYTES = 32 * 1024 * 1024;
@@ -94,4 +94,24 @@ export function openFile(kind: Kind, bytes: Buffer): SignedFile {
   if (!verify(null, signed, importPublicKey(signer.publicKey), bytes.subarray(signed.length))) throw damaged;
   const content = signed.subarray(end + 1);
   return { signer, read: (schema) => readContent(kind, content, schema), readBytes: () => readBytes(kind, content) };
+}
+
+export interface Opened<List> {
+  readonly list: List;
+  /** The keys to pin from now on. Store them together with the sequence. */
+  readonly pinned: string[];
+  /** The keys, retired ones too, that may have signed the releases that it names. */
+  readonly signers: string[];
+}
+
+/** Verifies the signature and the rotations that lead to it. The sequence is for the caller to compare. */
+export function openList<List>(
+  kind: Kind,
+  bytes: Buffer,
+  pinned: readonly string[],
+  schema: z.ZodType<List>,
+): Opened<List> {
+  const file = openFile(kind, bytes);
+  const next = followRotations(pinned, file.signer);
+  return { list: file.read(schema), pinned: next, signers: [...new Set([...keysOf(file.signer), ...next])] };
 }

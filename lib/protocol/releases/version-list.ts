@@ -3,9 +3,9 @@ import { z } from 'zod';
 import { agentChannelsSchema } from './agent-list.ts';
 import { bundleRefSchema, imageSchema } from './bundle.ts';
 import { channelNameSchema, DEFAULT_CHANNEL } from './channel.ts';
-import { followRotations, keysOf, type SigningKey } from './keys.ts';
+import type { SigningKey } from './keys.ts';
 import { manifestSchema } from './manifest.ts';
-import { openFile, sealFile } from './signed-file.ts';
+import { type Opened, openFile, openList, sealFile } from './signed-file.ts';
 import { minorOf, minorSchema } from './versions.ts';
 
 export { channelNameSchema, DEFAULT_CHANNEL };
@@ -27,13 +27,7 @@ export const versionListSchema = z.object({
 });
 export type VersionList = z.infer<typeof versionListSchema>;
 
-export interface OpenedList {
-  readonly list: VersionList;
-  /** The keys to pin from now on. Store them together with the sequence. */
-  readonly pinned: string[];
-  /** The keys, retired ones too, that may have signed the bundles that it names. */
-  readonly signers: string[];
-}
+export type OpenedList = Opened<VersionList>;
 
 export function sealVersionList(list: VersionList, key: SigningKey): Buffer {
   return sealFile('version list', versionListSchema.parse(list), key);
@@ -41,9 +35,7 @@ export function sealVersionList(list: VersionList, key: SigningKey): Buffer {
 
 /** Verifies the signature and the rotations that lead to it. The sequence is for the caller to compare. */
 export function openVersionList(bytes: Buffer, pinned: readonly string[]): OpenedList {
-  const file = openFile('version list', bytes);
-  const next = followRotations(pinned, file.signer);
-  return { list: file.read(versionListSchema), pinned: next, signers: [...new Set([...keysOf(file.signer), ...next])] };
+  return openList('version list', bytes, pinned, versionListSchema);
 }
 
 /** A channel that says nothing about a minor follows the default channel there. An unknown channel offers nothing. */
