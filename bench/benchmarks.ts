@@ -3,11 +3,14 @@ import type { AnyBenchmark } from './benchmark.ts';
 import { failoverBenchmark } from './failover/benchmark.ts';
 import { networkBenchmark } from './network/benchmark.ts';
 import { offlineStartBenchmark } from './offline-start/benchmark.ts';
-import { trafficBenchmark } from './traffic/benchmark.ts';
+import { resumeBenchmark } from './resume/benchmark.ts';
+import { latencyBenchmark, trafficBenchmark } from './traffic/benchmark.ts';
 import { fleetBenchmark } from './versions/benchmark.ts';
 
 export const BENCHMARKS: ReadonlyMap<string, AnyBenchmark> = new Map<string, AnyBenchmark>([
   ['traffic', trafficBenchmark],
+  ['latency', latencyBenchmark],
+  ['resume', resumeBenchmark],
   ['failover', failoverBenchmark],
   ['offline-start', offlineStartBenchmark],
   ['fleet', fleetBenchmark],

@@ -1,5 +1,6 @@
 // The events on the fleet's bus. Delivery is at least once and in no promised order.
 import type { NodeState } from '../lib/protocol/names.ts';
+import type { WORKLOAD_EVENTS, WorkloadChange } from './workloads/events.ts';
 
 /** Of the events that users subscribe to. */
 export const DOMAIN_SOURCE = 'rockpool';
@@ -14,6 +15,14 @@ interface InPool {
 interface NodeChange extends InPool {
   readonly node: string;
   readonly previous?: NodeState;
+}
+
+/** In bytes. */
+interface BudgetChange extends InPool {
+  readonly month: string;
+  readonly budget: number;
+  readonly used: number;
+  readonly forecast?: number;
 }
 
 export const ROLLOUT_EVENTS = [
@@ -34,7 +43,9 @@ interface RolloutChange {
   readonly reason?: string;
 }
 
-interface DomainDetails extends Record<(typeof ROLLOUT_EVENTS)[number], RolloutChange> {
+interface DomainDetails
+  extends Record<(typeof ROLLOUT_EVENTS)[number], RolloutChange>,
+    Record<(typeof WORKLOAD_EVENTS)[number], WorkloadChange> {
   ClusterAdded: { readonly cluster: string };
   ClusterRemoved: { readonly cluster: string };
   PoolCreated: InPool;
@@ -48,6 +59,8 @@ interface DomainDetails extends Record<(typeof ROLLOUT_EVENTS)[number], RolloutC
   NodeDead: NodeChange;
   PoolDark: InPool;
   PoolReturned: InPool;
+  DataBudgetAtRisk: BudgetChange;
+  DataBudgetExceeded: BudgetChange;
 }
 
 interface InternalDetails {

@@ -14,6 +14,7 @@ import { createPool, patchPool, putPool } from '../registry/put-pool.ts';
 import { removePool } from '../registry/remove-pool.ts';
 import { poolView } from '../registry/views.ts';
 import { rolloutRoutes } from '../rollouts/routes.ts';
+import { usageRoutes } from '../usage/routes.ts';
 import { clusterOf, filterOf, forceSchema, poolOf, queryOf, type Routes, written } from './call.ts';
 import { readPage, viewPage } from './pages.ts';
 import { readStatus } from './status.ts';
@@ -28,6 +29,7 @@ export const routes: Routes = {
   ...deviceRoutes,
   ...deployerRoutes,
   ...networkRoutes,
+  ...usageRoutes,
   '/v1/pools': {
     GET: async (call) =>
       json(200, viewPage(await readPage(call.platform.table, POOLS, await filterOf(call)), poolView)),

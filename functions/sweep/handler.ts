@@ -10,6 +10,7 @@ import { type Sightings, sightCluster, sightNodes } from '../pools/sightings.ts'
 import { ClusterAccess } from '../registry/cluster-access.ts';
 import { type Cluster, POOLS, poolKey } from '../registry/items.ts';
 import { forEachNamedCluster } from '../registry/named-clusters.ts';
+import { sweepWorkloads } from '../workloads/sweep.ts';
 
 const LISTING_MS = 30_000;
 
@@ -36,7 +37,7 @@ async function sweepPools(
     const sight = async (attempt: number): Promise<Sightings | undefined> =>
       attempt === 0 || !listed ? listed : sightNodes(client, members, platform.now(), signal).catch(unreachable);
     return reconcilePool(platform, { cluster, pool, client }, sight, signal);
-  });
+  }).finally(() => sweepWorkloads(platform, { cluster, client, sightings: listed }, signal));
 }
 
 async function sweepFeed(platform: Platform, cluster: Cluster): Promise<void> {

@@ -5,6 +5,7 @@ import { labelsSchema, NODE_STATES, nodeNameSchema, poolNameSchema } from '../pr
 import { networkPatchSchema } from '../protocol/network/settings.ts';
 import { filtersSchema, keepPodsSchema, poolSettingsSchema } from '../protocol/roster.ts';
 import { deployerStatusSchema } from './deployer-status.ts';
+import { clearableSettings } from './pool-settings.ts';
 
 export const MAX_LABELS = 64;
 export const DEFAULT_TOKEN_SECONDS = 24 * 3600;
@@ -52,6 +53,7 @@ const someSettingsSchema = z
     ...poolSettingsSchema.shape,
     filters: z.strictObject(filtersSchema.shape).partial(),
     keepPodsWhileDark: keepPodsSchema,
+    ...clearableSettings,
     network: networkPatchSchema,
   })
   .partial();

@@ -13,6 +13,7 @@ import {
   clusterResultSchema,
   clusterViewSchema,
 } from './clusters.ts';
+import { type UsageHistory, type UsageQuery, usageHistorySchema, usagePath } from './usage.ts';
 
 /** Longer than API Gateway waits, so that its own answer arrives first. */
 const CALL_TIMEOUT_MS = 40_000;
@@ -79,6 +80,10 @@ export class OperatorClient implements Disposable {
   async status(filter: ClusterFilter = {}): Promise<api.FleetStatus> {
     const pages = await this.#pages('/v1/status', filter, api.statusPageSchema);
     return { clusters: pages.flatMap(({ clusters }) => clusters), pools: pages.flatMap(({ pools }) => pools) };
+  }
+
+  usage(query: UsageQuery): Promise<UsageHistory> {
+    return this.call('GET', usagePath(query), usageHistorySchema);
   }
 
   listClusters(): Promise<ClusterView[]> {
