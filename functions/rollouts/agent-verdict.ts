@@ -49,16 +49,18 @@ function progressOf(node: SeenNode, silenceMs: number, release: string, rollout:
   if (!said) return { name, stage: 'away', reason: 'has sent no note' };
   const { note, writtenAt, confirmedAt } = said;
   const { upgrade } = note;
-  const movedAt = upgrade?.wanted === release ? (upgrade.since ?? writtenAt) : undefined;
+  const isWanted = upgrade?.wanted === release;
+  const since = upgrade?.since ?? writtenAt;
+  const movedAt = isWanted || upgrade?.running === release ? since : undefined;
   const at = (stage: Stage, reason?: string): NodeProgress => ({ name, stage, reason, movedAt, confirmedAt });
 
-  if (upgrade && movedAt !== undefined) {
+  if (isWanted) {
     if (upgrade.phase === 'failed' && (upgrade.attempt ?? 0) === (rollout.retries ?? 0)) {
       return at('failed', upgrade.reason ?? 'was rolled back');
     }
     // Silence is no excuse here: the release may be what cut the node off.
-    if (upgrade.phase === 'trial' && movedAt >= rollout.startedAt) {
-      const isLate = now - movedAt > timeoutOf(rollout.plan);
+    if (upgrade.phase === 'trial' && since >= rollout.startedAt) {
+      const isLate = now - since > timeoutOf(rollout.plan);
       return isLate ? at('failed', 'did not become healthy in time') : at('trial', 'is trying it');
     }
   }
@@ -67,7 +69,7 @@ function progressOf(node: SeenNode, silenceMs: number, release: string, rollout:
   if (!upgrade) return at('unable', 'runs an agent that cannot upgrade itself');
   const stage = stageAtRest(upgrade, release);
   if (stage === 'unable') return at(stage, `cannot upgrade itself${upgrade.reason ? `: ${upgrade.reason}` : ''}`);
-  return at(stage, movedAt !== undefined && upgrade.phase !== 'failed' ? upgrade.reason : undefined);
+  return at(stage, isWanted && upgrade.phase !== 'failed' ? upgrade.reason : undefined);
 }
 
 function describe([first, ...others]: readonly NodeProgress[]): string | undefined {

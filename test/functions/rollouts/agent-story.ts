@@ -99,7 +99,7 @@ export class AgentStory {
   }
 
   run(who: string, version: string): void {
-    this.say(who, { running: version, wanted: version, phase: 'current' });
+    this.say(who, { running: version, phase: 'current' });
   }
 
   become(who: string, state: NodeState): void {
