@@ -11,7 +11,7 @@ It changes nothing. It exits with ${EXIT_CODES.yes} for yes, ${EXIT_CODES.no} fo
 Examples:
   sudo rockpool doctor
   sudo rockpool doctor --bundle support.tar.gz
-  rockpool doctor --dir .rockpool/dev --node edge-1      # in a dev fleet`;
+  rockpool doctor --dir .rockpool/dev --node node-1      # in a dev fleet`;
 
 export function doctorCommand(): Command {
   return new Command('doctor')

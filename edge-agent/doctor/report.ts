@@ -28,14 +28,26 @@ function conclusionOf({ node = 'this node', verdict, findings }: Diagnosis): str
   return `Yes: ${node} would survive a reboot with no uplink.${warnings}${gaps}`;
 }
 
+function labelled(outcome: Finding['outcome'], check: string, text: string): string {
+  return `${MARKS[outcome].padEnd(MARK_WIDTH)}${check.padEnd(CHECK_WIDTH)}${text}`;
+}
+
 export function reportOf(diagnosis: Diagnosis): string {
-  const lines = diagnosis.findings.flatMap(({ check, outcome, summary, fix }, index) => {
-    // Findings in a row often share their fix, which then follows the last of them.
-    const advice = fix && fix !== diagnosis.findings[index + 1]?.fix ? fix.split('\n') : [];
-    return [
-      `${MARKS[outcome].padEnd(MARK_WIDTH)}${check.padEnd(CHECK_WIDTH)}${summary}`,
-      ...advice.map((line, at) => `${(at === 0 ? '-> ' : '').padStart(MARK_WIDTH + CHECK_WIDTH + 3)}${line}`),
-    ];
-  });
+  const { findings } = diagnosis;
+  // One obstacle may keep many checks from being made. It is told once.
+  const isEcho = (finding: Finding): boolean =>
+    finding.outcome === 'unknown' && findings.find(({ summary }) => summary === finding.summary) !== finding;
+  const lines = findings
+    .filter((finding) => !isEcho(finding))
+    .flatMap(({ check, outcome, summary, fix }, index, shown) => {
+      const echoes = findings.filter((other) => other.summary === summary && isEcho(other)).map((echo) => echo.check);
+      // Findings in a row often share their fix, which then follows the last of them.
+      const advice = fix && fix !== shown[index + 1]?.fix ? fix.split('\n') : [];
+      return [
+        labelled(outcome, check, summary),
+        ...advice.map((line, at) => `${(at === 0 ? '-> ' : '').padStart(MARK_WIDTH + CHECK_WIDTH + 3)}${line}`),
+        ...(echoes.length > 0 ? [labelled('unknown', '', `So these were not checked: ${echoes.join(', ')}`)] : []),
+      ];
+    });
   return [...lines, '', conclusionOf(diagnosis)].map(escaped).join('\n');
 }

@@ -78,7 +78,10 @@ it('tells a user who is not root what it can, and passes nothing else', async ()
   expect(new Set(diagnosis.findings.flatMap(({ check, outcome }) => (outcome === 'pass' ? check : [])))).toEqual(
     new Set(['boot']),
   );
-  expect(reportOf(diagnosis)).toContain('sudo rockpool doctor');
+  expect(reportOf(diagnosis).split('sudo rockpool doctor')).toEqual([
+    expect.any(String),
+    expect.stringMatching(/not checked: kubelet, store, pods/),
+  ]);
 });
 
 it("compares the clock with the API server's, and not with the agent's own", async () => {
