@@ -2,6 +2,8 @@
 import { rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, messageOf } from '../../lib/runtime/errors.ts';
+import { readConfig } from '../host/config.ts';
+import { releaseStaticPods } from '../workloads/release.ts';
 import { removeAddress } from './addresses.ts';
 import { handBackCertificate } from './certificate.ts';
 import { withdraw } from './enrolment.ts';
@@ -12,6 +14,14 @@ import { undoKubeadm } from './kubeadm.ts';
 import { AGENT_UNIT, GUARD_UNIT, KUBELET_UNIT } from './layout.ts';
 import { undoNetwork } from './network.ts';
 import { reloadUnits, restartUnit, stopUnit } from './systemd.ts';
+
+async function undoStaticPods({ layout, say }: Host): Promise<void> {
+  const config = await readConfig(layout.config).catch(() => undefined);
+  if (!config) return;
+  await releaseStaticPods(config).catch((error: unknown) => {
+    say(`Warning: ${messageOf(error)}. Check the manifests in ${config.staticPods?.folder}.`);
+  });
+}
 
 async function restoreServices(host: Host, entries: readonly Entry[]): Promise<void> {
   // A kubelet that kubeadm brought goes back to how it was before that.
@@ -24,6 +34,7 @@ async function restoreServices(host: Host, entries: readonly Entry[]): Promise<v
   if (wasStarted(AGENT_UNIT) === false) {
     await stopUnit(host, AGENT_UNIT);
     await undoNetwork(host);
+    await undoStaticPods(host);
     for (const { name, certFile, keyFile } of entriesOf(entries, 'certificate')) {
       if (await handBackCertificate(name, certFile, keyFile))
         host.say(`Gave kubelet the renewed certificate, in ${certFile}.`);

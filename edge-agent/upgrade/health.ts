@@ -25,8 +25,10 @@ const FACULTIES: Readonly<Record<string, Faculty>> = {
   network: { deed: 'set up the network', holds: ({ network }) => network?.problems.length === 0, isFickle: true },
 };
 
-export function facultiesOf(vitals: Vitals): string[] {
-  return Object.keys(FACULTIES).filter((name) => FACULTIES[name]?.holds(vitals));
+/** A follower says so little to the cloud that its connection outlives its uplink, so only an answer counts. */
+export function facultiesOf(vitals: Vitals, hasCloudAnswered: boolean): string[] {
+  const proven = { ...vitals, pool: vitals.pool && { ...vitals.pool, cloud: hasCloudAnswered } };
+  return Object.keys(FACULTIES).filter((name) => FACULTIES[name]?.holds(proven));
 }
 
 export function lacking(had: readonly string[], vitals: Vitals): string[] {

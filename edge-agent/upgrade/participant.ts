@@ -137,7 +137,11 @@ class Participant {
   async #begin(signal: AbortSignal): Promise<void> {
     const able = this.#able;
     const prepared = able?.preparation.prepared;
-    if (prepared && (await able.preparation.isStillSound(prepared)))
-      await able.trials.begin(prepared.copy, prepared, signal);
+    if (!prepared || !(await able.preparation.isStillSound(prepared))) return;
+    const { session, timing } = this.parts.link;
+    const askCloud = async (): Promise<boolean> =>
+      session.connected &&
+      (await session.ask('versions', { type: 'agents' }, timing().linkSilence, signal)) !== undefined;
+    await able.trials.begin(prepared.copy, prepared, askCloud, signal);
   }
 }

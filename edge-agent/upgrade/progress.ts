@@ -43,7 +43,7 @@ export class Progress {
 
   set({ phase, wanted, attempt, reason }: Step): void {
     const held = this.#note;
-    const since = phase === held.phase && wanted === held.wanted ? held.since : wanted ? this.tick() : undefined;
+    const since = phase === held.phase && wanted === held.wanted ? held.since : this.tick();
     const step = { phase, wanted, attempt, reason: reason?.slice(0, MAX_UPGRADE_REASON) };
     const note = { running: held.running, ...step, since };
     if (JSON.stringify(note) === JSON.stringify(held)) return;

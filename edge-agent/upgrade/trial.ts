@@ -54,18 +54,24 @@ export class Trials {
   }
 
   /** Restarts the agent into the copy of that name. If the disk will not have that, it says so and goes on as it is. */
-  async begin(copy: string, { version, attempt }: Candidate, signal: AbortSignal): Promise<void> {
+  async begin(
+    copy: string,
+    { version, attempt }: Candidate,
+    askCloud: () => Promise<boolean>,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { ledger, launch, progress, vitals, timing } = this.parts;
     const { rest } = this;
     if (!rest) return;
     this.#restOn(undefined);
     progress.set({ phase: 'trial', wanted: version, attempt });
-    // Peers must hear of this first, or they would take the restart for a death.
-    await sleep(timing().ping, signal);
     try {
+      // Peers must hear of this first, or they would take the restart for a death.
+      const [hasCloudAnswered] = await Promise.all([askCloud(), sleep(timing().ping, signal)]);
+      if (signal.aborted) return this.#restOn(rest);
       await this.#turns.take(async () => {
         const before = ledger.trial && isSameCandidate(ledger.trial, { version, attempt }) ? ledger.trial.count : 0;
-        const had = facultiesOf(vitals());
+        const had = facultiesOf(vitals(), hasCloudAnswered);
         await ledger.recordTrial({ version, attempt, count: before + 1, had, earlier: rest.fallback });
         await writeChoice(launch.releases, { stage: 'due', program: copy, fallback: this.#own });
       });

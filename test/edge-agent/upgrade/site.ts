@@ -93,27 +93,30 @@ export class Box {
     const { site, name: node, layout } = this;
     using life = new Scope(power);
     const hasCloud = (): boolean => this.hasUplink && site.defects[version] !== 'loses the cloud';
+    // As in the agent, a follower does not notice that its connection has died.
+    const hadCloud = hasCloud();
+    const seemsConnected = (): boolean => hadCloud || hasCloud();
     const status = (): Vitals => ({
       kubelet: site.defects[version] === 'is deaf to kubelet' ? 'silent' : 'heard',
       apiServer: this.hasUplink ? 'reachable' : 'unreachable',
       store: { writable: true, damaged: false, cacheBytes: 0 },
       replica: { seq: 1, fresh: true, ageMs: 0 },
       network: undefined,
-      pool: { cloud: hasCloud(), peers: [] },
+      pool: { cloud: seemsConnected(), peers: [] },
     });
     const config = { stateDir: layout.state, upgrade: { keys: this.keys, trialSeconds: 2 } };
     const launch = { ...layout, own, joined: this.#joined, configFile: layout.config, restart: () => life.abort() };
     const notes = { set: () => site.observe(this, upgrades.note) };
     const parts = { config, notes, status, timing: () => TIMING, log };
     const upgrades: Upgrades = new Upgrades(parts, { version, launch, times: TIMES });
-    const { link, keepUp } = this.#takePlace(hasCloud);
+    const { link, keepUp } = this.#takePlace(hasCloud, seemsConnected);
     await runAll([upgrades.trial, { run: (until) => upgrades.run(link, until) }, link.peers, keepUp], life.signal);
     this.note = undefined;
     if (site.leader === node) site.leader = undefined;
   }
 
   /** Stands in for the session with the cloud, and for the election. */
-  #takePlace(hasCloud: () => boolean) {
+  #takePlace(hasCloud: () => boolean, seemsConnected: () => boolean) {
     const { site, name: node, credential } = this;
     const { cloud, roster } = site;
     const names = { fleet: 'test', cluster: 'test', pool: POOL, node, device: node, clusterKey: '', roster: '' };
@@ -130,7 +133,10 @@ export class Box {
     const peers = new Peers({ lan, device: node, identity, membership, timing: () => TIMING, log });
     const standing: { role: Role } = { role: 'follower' };
     const reporter = Object.assign(new EventEmitter(), standing);
-    const session = { connected: false, ask: async (_: string, message: object) => cloud.answer(message) };
+    const session = {
+      connected: false,
+      ask: async (_: string, message: object) => (hasCloud() ? cloud.answer(message) : undefined),
+    };
     const outside = { cloud: { dial: dialDirectly }, timing: () => TIMING, log };
     const link: UpgradeLink = { identity, membership, peers, reporter, session, ...outside };
     const run = async (signal: AbortSignal): Promise<void> => {
@@ -138,7 +144,7 @@ export class Box {
         if (hasCloud()) site.leader ??= node;
         else if (site.leader === node) site.leader = undefined;
         reporter.role = site.leader === node ? 'leader' : 'follower';
-        session.connected = hasCloud();
+        session.connected = seemsConnected();
         peers.present({ roster: 1, leads: site.leader === node ? 1 : undefined, cloud: hasCloud(), kubelet: true });
         const pulse = { pool: POOL, tick: cloud.tick, epoch: 1, agents: cloud.stamp };
         if (site.leader) reporter.emit('pulse', pulse, monotonicNow());

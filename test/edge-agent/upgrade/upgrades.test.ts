@@ -31,8 +31,9 @@ describe.runIf(process.platform === 'linux').concurrent('a pool', () => {
   it('downloads once, upgrades one at a time with the leader last, and serves a member that was dead', async () => {
     await using site = await Site.create(['a', 'b', 'c', 'dead']);
     const [alive, dead] = [site.boxes.slice(0, 3), site.box('dead')];
-    site.box('b').hasUplink = false;
     for (const box of alive) box.powerOn();
+    await reach(alive, { running: JOINED });
+    site.box('b').hasUplink = false;
     site.cloud.assign({ current: site.cloud.release(NEW, { files: bulk() }) });
     await reach(alive, upgraded);
     dead.powerOn();
