@@ -110,8 +110,9 @@ export function planDaemonSet(facts: DaemonFacts): DaemonPlan {
 
   // A new pod may be what took its node off the network. Until it has worked somewhere, that node keeps its turn.
   const isProven = !updated || places.some(({ fresh }) => isAvailable(fresh));
-  const isBusy = ({ old, fresh, reachable, cordoned, barredBy }: Place): boolean => {
-    if (cordoned && fresh?.trouble) return false;
+  const isBusy = (place: Place): boolean => {
+    const { old, fresh, reachable, cordoned, barredBy } = place;
+    if (cordoned && faultOf({ ...place, cordoned: false }, now)) return false;
     if (!reachable) return !isProven && !cordoned && !old && fresh !== undefined;
     if (old) return old.leaving || (mode === 'auto' && !barredBy && !isAvailable(old));
     return updated !== undefined && !isAvailable(fresh);

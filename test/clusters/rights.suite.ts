@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { ClusterAccess } from '../../functions/registry/cluster-access.ts';
@@ -7,6 +8,8 @@ import { NODE_LEASES_PATH, NODES_PATH } from '../../lib/kube/resources.ts';
 import { FEATURES, type Feature } from '../../lib/operator/features.ts';
 import { missingPermissions, type Permission, permissionsFor } from '../../lib/operator/permissions.ts';
 import { HELD_ANNOTATION, HOLDING_ANNOTATION, RELAYED_TAINT } from '../../lib/protocol/names.ts';
+import { STATIC_POD_SETS_PATH } from '../../lib/protocol/workloads/static-pod-set.ts';
+import { WorkloadStage } from '../functions/workloads/stage.ts';
 import { addNode, addPod, bootstrapToken, ERRANDS, FED, hold, PODS, TOKENS } from './errands.ts';
 import type { Stage } from './stage.ts';
 
@@ -48,15 +51,23 @@ export function describeRights(stage: Stage): void {
       const cloud = await asFleet();
       for (const feature of FEATURES) await ERRANDS[feature](stage.admin, cloud);
 
-      await stage.add({ disable: ['holds', 'kubeadm', 'node-removal'] });
+      await stage.add({ disable: ['holds', 'kubeadm', 'node-removal', 'workloads'] });
       await expect
         .poll(() => missingPermissions(cloud, EVERYTHING))
         .toEqual([
-          'get, list, patch pods',
+          'get, list, patch, delete pods',
           'delete nodes',
           'delete leases.coordination.k8s.io in kube-node-lease',
           'create, delete secrets in kube-system',
+          'list daemonsets.apps',
+          'patch daemonsets/status.apps',
+          'list controllerrevisions.apps',
+          'list staticpodsets.rockpool.dev',
+          'patch staticpodsets/status.rockpool.dev',
+          'create events',
         ]);
+      // Deleting the resource would delete the operator's own sets.
+      expect(await stage.admin.list(STATIC_POD_SETS_PATH, z.unknown())).toEqual([]);
       await ERRANDS.pools(stage.admin, cloud);
       await stage.add({ disable: ['pools'] });
       await ERRANDS.addons(stage.admin, cloud);
@@ -74,8 +85,10 @@ export function describeRights(stage: Stage): void {
       await grantOneByOne(rights.map(({ permission }) => permission));
       const all = [...rights.keys()];
       await expect.poll(() => missingPermissions(inGroups(all), EVERYTHING)).toEqual([]);
-      for (const [index, { feature, permission }] of rights.entries()) {
-        const errand = ERRANDS[feature](stage.admin, inGroups(all.filter((other) => other !== index)));
+      for (const { feature, permission } of rights) {
+        // Two features may ask for the same right.
+        const others = all.filter((index) => !isDeepStrictEqual(rights[index]?.permission, permission));
+        const errand = ERRANDS[feature](stage.admin, inGroups(others));
         await expect(errand, JSON.stringify(permission)).rejects.toThrow(/forbidden/);
       }
     });
@@ -94,6 +107,18 @@ export function describeRights(stage: Stage): void {
         client.patch(path, 'strategic', patch, dry);
       const creating = (secret: object) => (client: KubeClient) => client.create(TOKENS, secret, dry);
       const other = { key: 'other', effect: 'NoSchedule' };
+      const workloads = await WorkloadStage.on(admin, cloud);
+      const [daemon] = await workloads.addNodes(1);
+      await workloads.addDaemonSet();
+      const daemonStatus = `${workloads.daemonSet}/status`;
+      const recording = (component: string, kind: string) => (client: KubeClient) => {
+        const event = {
+          metadata: { name },
+          source: { component },
+          involvedObject: { kind, namespace: 'default', name },
+        };
+        return client.create('/api/v1/namespaces/default/events', event, dry);
+      };
       const attempts: Record<string, (client: KubeClient) => Promise<unknown>> = {
         "a pod's image": patching(pod, { spec: { containers: [{ name: 'app', image: 'other' }] } }),
         "a pod's deadline": patching(pod, { spec: { activeDeadlineSeconds: 1 } }),
@@ -116,6 +141,15 @@ export function describeRights(stage: Stage): void {
         }),
         "a Lease's holder": patching(`${NODE_LEASES_PATH}/${name}`, { spec: { holderIdentity: 'other' } }),
         'deleting a Node in no pool': (client) => client.delete(`${NODES_PATH}/${stranger}`, dry),
+        'deleting a pod of no DaemonSet': (client) => client.delete(pod, dry),
+        "deleting a DaemonSet's pod by force": (client) =>
+          client.delete(`${PODS}/${daemon}`, { query: { ...dry.query, gracePeriodSeconds: 0 } }),
+        "a DaemonSet's counts": patching(daemonStatus, { status: { numberReady: 1 } }),
+        "a DaemonSet's annotation": patching(daemonStatus, {
+          metadata: { annotations: { 'rockpool.dev/upgrade': 'x' } },
+        }),
+        "another's Event": recording('kubelet', 'DaemonSet'),
+        'an Event about a pod': recording('rockpool', 'Pod'),
         'an ordinary Secret': creating({ ...bootstrapToken(), type: 'Opaque' }),
         'a token that lasts': creating(bootstrapToken({ expiration: undefined })),
         'a token in another group': creating(bootstrapToken({ 'auth-extra-groups': 'system:bootstrappers:admins' })),
@@ -125,6 +159,7 @@ export function describeRights(stage: Stage): void {
         await expect.poll(() => attempt(cloud).catch(String), { message }).toContain('Rockpool may only');
         await attempt(admin);
       }
+      await workloads.clear();
       for (const feature of FEATURES) await ERRANDS[feature](admin, cloud);
     });
 

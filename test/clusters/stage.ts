@@ -60,13 +60,15 @@ export class Stage {
     };
   }
 
-  /** The paths of the administrator's objects that exist. A namespace that is being deleted does not count. */
+  /** The paths of the administrator's objects that exist and can go. A namespace that is being deleted does not count. */
   async installed(): Promise<string[]> {
     const schema = z.object({ metadata: z.object({ deletionTimestamp: z.string().optional() }) });
-    const found = accessObjects([]).map(async ({ path }) => {
-      const object = await this.admin.find(path, schema);
-      return object && !object.metadata.deletionTimestamp ? [path] : [];
-    });
+    const found = accessObjects([])
+      .filter(({ lasting }) => !lasting)
+      .map(async ({ path }) => {
+        const object = await this.admin.find(path, schema);
+        return object && !object.metadata.deletionTimestamp ? [path] : [];
+      });
     return (await Promise.all(found)).flat();
   }
 
