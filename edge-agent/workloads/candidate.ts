@@ -49,6 +49,7 @@ async function requireValid(
   const { name, uid } = node.metadata;
   const metadata = {
     ...pod.metadata,
+    uid: undefined,
     name: `${pod.metadata.name}-${name}`,
     annotations: { ...pod.metadata.annotations, 'kubernetes.io/config.mirror': 'dry-run' },
     ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid, controller: true }],
@@ -102,7 +103,7 @@ export async function makeCandidate(
 ): Promise<Candidate | undefined> {
   const set = await readOwnSet(client, name, node, signal);
   if (!set || revisionOf(set.spec.template) !== revision) return undefined;
-  const pod = podOf(set);
+  const pod = podOf(set, node.metadata.name);
   const text = textOf(pod);
   const predecessor = await findPredecessor(folder, set, knownFile);
   await requireValid(client, pod, node, signal);
@@ -112,7 +113,7 @@ export async function makeCandidate(
     file: predecessor?.file ?? knownFile ?? ownFileOf(name),
     // Approval guards what runs. A first installation stops nothing, and nor does a manifest that stays as it is.
     needsApproval: set.spec.upgrade === 'approve' && predecessor !== undefined && predecessor.text !== text,
-    changes: changes.filter((line) => !line.includes(REVISION_ANNOTATION)),
+    changes: changes.filter((line) => !line.includes(REVISION_ANNOTATION) && !line.startsWith('metadata.uid')),
     minReadySeconds: set.spec.minReadySeconds,
     deadlineSeconds: set.spec.progressDeadlineSeconds,
   };

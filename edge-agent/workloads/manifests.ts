@@ -1,7 +1,9 @@
 // The text of a static pod's manifest, and of the pod that fetches its images.
+import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { textMapSchema } from '../../lib/protocol/workloads/placement.ts';
 import { revisionOf, type StaticPodSet, type Template } from '../../lib/protocol/workloads/static-pod-set.ts';
+import { NEEDS_UPLINK } from '../doctor/checks/pods.ts';
 
 /** It makes a manifest ours, and kubelet copies it to the pod's sandbox, where the health check finds it. */
 export const REVISION_ANNOTATION = 'rockpool.dev/revision';
@@ -60,13 +62,16 @@ function pulledOnce(containers: Template['spec']['containers']): object[] {
   return containers.map((container) => ({ imagePullPolicy: 'IfNotPresent', ...container }));
 }
 
-export function podOf({ metadata: { name }, spec: { template } }: StaticPodSet) {
+export function podOf({ metadata: { name }, spec: { template } }: StaticPodSet, node: string) {
   const { namespace, labels, annotations } = template.metadata;
   const { containers, initContainers } = template.spec;
+  const revision = revisionOf(template);
+  // Left to itself kubelet makes the uid from its own structs, so that a new kubelet restarts every static pod.
+  const uid = createHash('sha256').update([node, name, revision].join()).digest('hex').slice(0, 32);
   return {
     apiVersion: 'v1',
     kind: 'Pod',
-    metadata: { name, namespace, labels, annotations: { ...annotations, [REVISION_ANNOTATION]: revisionOf(template) } },
+    metadata: { name, namespace, uid, labels, annotations: { ...annotations, [REVISION_ANNOTATION]: revision } },
     spec: {
       ...template.spec,
       containers: pulledOnce(containers),
@@ -95,5 +100,6 @@ export function pullerOf(manifest: Manifest): string {
     terminationGracePeriodSeconds: 1,
     containers,
   };
-  return textOf({ apiVersion: 'v1', kind: 'Pod', metadata: { name: pullerNameOf(name), namespace }, spec });
+  const metadata = { name: pullerNameOf(name), namespace, annotations: { [NEEDS_UPLINK]: 'true' } };
+  return textOf({ apiVersion: 'v1', kind: 'Pod', metadata, spec });
 }

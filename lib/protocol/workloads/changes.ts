@@ -1,8 +1,17 @@
 // The difference between two pod templates, in lines for a person.
-import { isDeepStrictEqual } from 'node:util';
 
 const MOST_LINES = 12;
 const LONGEST_VALUE = 160;
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+/** The same text for values that differ only in the order of their keys. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value ?? null, withSortedKeys);
+}
 
 /** The parts of a value by name. A list counts only if all its items have names, as containers and volumes do. */
 function partsOf(value: unknown): Map<string, unknown> | undefined {
@@ -14,7 +23,7 @@ function partsOf(value: unknown): Map<string, unknown> | undefined {
 }
 
 function* differences(path: string, before: unknown, after: unknown): Generator<string> {
-  if (isDeepStrictEqual(before, after)) return;
+  if (canonicalJson(before) === canonicalJson(after)) return;
   const [old, now] = [partsOf(before), partsOf(after)];
   if (old && now) {
     for (const key of new Set([...old.keys(), ...now.keys()]))

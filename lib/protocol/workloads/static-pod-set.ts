@@ -1,6 +1,7 @@
 // The StaticPodSet resource, as the cloud and the nodes read it.
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
+import { canonicalJson } from './changes.ts';
 import { UPGRADE_MODES } from './offers.ts';
 import { selectorSchema, textMapSchema } from './placement.ts';
 
@@ -30,12 +31,7 @@ export const staticPodSetSchema = z.object({
 });
 export type StaticPodSet = z.infer<typeof staticPodSetSchema>;
 
-function withSortedKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-}
-
 /** Nodes store this, so a change to how it is made would restart every static pod. */
 export function revisionOf(template: Template): string {
-  return createHash('sha256').update(JSON.stringify(template, withSortedKeys)).digest('hex').slice(0, 10);
+  return createHash('sha256').update(canonicalJson(template)).digest('hex').slice(0, 10);
 }
