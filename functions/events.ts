@@ -1,4 +1,5 @@
 // The events on the fleet's bus. Delivery is at least once and in no promised order.
+import type { EventType } from '../lib/operator/event-types.ts';
 import type { NodeState } from '../lib/protocol/names.ts';
 import type { WORKLOAD_EVENTS, WorkloadChange } from './workloads/events.ts';
 
@@ -66,7 +67,8 @@ interface DomainDetails
 interface InternalDetails {
   /** Starts a shift for each cluster that needs one. A repeat does nothing. */
   FeedShiftDue: { readonly clusters: readonly string[] };
-  SweepDue: { readonly clusters: readonly string[] };
+  /** With `silent`, it is only for those pools, of one cluster. */
+  SweepDue: { readonly clusters: readonly string[]; readonly silent?: readonly string[] };
   DeployDue: { readonly clusters: readonly string[] };
   NetworkDue: { readonly clusters: readonly string[] };
   /** The rollout may be able to move, or an assignment has changed. It only saves waiting for the schedule. */
@@ -77,8 +79,12 @@ type EventsOf<Details> = {
   [Type in keyof Details]: { readonly type: Type; readonly detail: Details[Type] };
 }[keyof Details];
 
-export type DomainEvent = EventsOf<DomainDetails>;
-export type InternalEvent = EventsOf<InternalDetails>;
+/** A type that has no details above, or is missing from `EventType`, does not compile where it is sent. */
+export type DomainEvent = EventsOf<Pick<DomainDetails, EventType>> & {
+  /** When it happened, if it may be sent later, or again. It becomes the event's `time`. */
+  readonly at?: number;
+};
+export type InternalEvent = EventsOf<InternalDetails> & { readonly at?: never };
 export type BusEvent = DomainEvent | InternalEvent;
 
 const INTERNAL_TYPES: Readonly<Record<InternalEvent['type'], true>> = {

@@ -14,6 +14,7 @@ import { versionsReportHandler } from './rollouts/report-handler.ts';
 import { rolloutHandler } from './rollouts/rollout-handler.ts';
 import { dispatchHandler } from './sweep/dispatch-handler.ts';
 import { sweepHandler } from './sweep/handler.ts';
+import { timelineHandler } from './timeline/handler.ts';
 import type { FunctionName } from './wiring.ts';
 
 export const handlers: Readonly<Record<FunctionName, (platform: Platform) => Handler>> = {
@@ -30,4 +31,5 @@ export const handlers: Readonly<Record<FunctionName, (platform: Platform) => Han
   networkReport: networkReportHandler,
   networkMap: networkMapHandler,
   monitoring: monitoringHandler,
+  timeline: timelineHandler,
 };

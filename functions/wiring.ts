@@ -1,4 +1,5 @@
 // Every function: what starts it and what it may touch. The CDK stack and the embedded cloud are both built from this.
+import { EVENT_TYPES } from '../lib/operator/event-types.ts';
 import { ENROLMENT_PATH } from '../lib/protocol/enrolment.ts';
 import type { Channel } from '../lib/protocol/topics.ts';
 import type { BusEvent } from './events.ts';
@@ -67,7 +68,7 @@ export const wiring = {
     memoryMb: 1024,
   },
   feedShift: {
-    description: 'Watches clusters for a few minutes, and publishes their changes',
+    description: 'Watches clusters for a few minutes, publishes their changes, and notices silent pools',
     triggers: [{ kind: 'event', types: ['FeedShiftDue'] }],
     uses: {
       table: ['get', 'query', 'put'],
@@ -75,6 +76,7 @@ export const wiring = {
       eks: ['token'],
       blobs: ['get', 'put'],
       publisher: ['publish'],
+      events: ['put'],
     },
     timeoutSeconds: 480,
     memoryMb: 1024,
@@ -177,6 +179,16 @@ export const wiring = {
     uses: { table: ['get', 'query'] },
     timeoutSeconds: 29,
     memoryMb: 1024,
+  },
+  timeline: {
+    description: 'Keeps the domain events for operators to read, and drops the old ones',
+    triggers: [
+      { kind: 'event', types: EVENT_TYPES },
+      { kind: 'schedule', everyMinutes: 10 },
+    ],
+    uses: { table: ['query', 'put', 'delete'] },
+    timeoutSeconds: 55,
+    memoryMb: 256,
   },
 } as const satisfies Record<string, FunctionSpec>;
 

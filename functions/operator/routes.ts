@@ -1,6 +1,7 @@
 // The operator API's routes. They are a compatibility promise, and docs/cli.md lists them.
 import * as api from '../../lib/operator/api.ts';
 import { tokenIdOf } from '../../lib/operator/join-token.ts';
+import { poolNameSchema } from '../../lib/protocol/names.ts';
 import { deployerRoutes } from '../deployer/routes.ts';
 import { TOKENS } from '../enrolment/items.ts';
 import { deviceRoutes } from '../enrolment/routes.ts';
@@ -10,18 +11,28 @@ import { networkRoutes } from '../network/routes.ts';
 import { json, parseBody } from '../platform/http.ts';
 import { clusterRoutes } from '../registry/cluster-routes.ts';
 import { POOLS } from '../registry/items.ts';
+import { requireCluster } from '../registry/lookup.ts';
 import { createPool, patchPool, putPool } from '../registry/put-pool.ts';
 import { removePool } from '../registry/remove-pool.ts';
 import { poolView } from '../registry/views.ts';
 import { rolloutRoutes } from '../rollouts/routes.ts';
+import { timelineRoutes } from '../timeline/routes.ts';
 import { usageRoutes } from '../usage/routes.ts';
-import { clusterOf, filterOf, forceSchema, poolOf, queryOf, type Routes, written } from './call.ts';
+import { clusterOf, filterOf, filterSchema, forceSchema, poolOf, queryOf, type Routes, written } from './call.ts';
 import { readPage, viewPage } from './pages.ts';
 import { readStatus } from './status.ts';
 
+const scopeSchema = filterSchema
+  .extend({ pool: poolNameSchema.optional() })
+  .refine(({ cluster, pool }) => cluster || !pool, { error: 'give the cluster that the pool is in' });
+
 export const routes: Routes = {
   '/v1/status': {
-    GET: async (call) => json(200, await readStatus(call.platform, await filterOf(call))),
+    async GET(call) {
+      const scope = queryOf(scopeSchema, call);
+      if (scope.cluster) await requireCluster(call.platform.table, scope.cluster);
+      return json(200, await readStatus(call.platform, scope));
+    },
   },
   ...clusterRoutes,
   ...rolloutRoutes,
@@ -30,6 +41,7 @@ export const routes: Routes = {
   ...deployerRoutes,
   ...networkRoutes,
   ...usageRoutes,
+  ...timelineRoutes,
   '/v1/pools': {
     GET: async (call) =>
       json(200, viewPage(await readPage(call.platform.table, POOLS, await filterOf(call)), poolView)),

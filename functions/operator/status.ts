@@ -1,62 +1,49 @@
 // The fleet's status, from what the other functions have stored. It asks no cluster and no device.
-import type { ClusterStatus, PoolStatus, StatusPage } from '../../lib/operator/api.ts';
-import { timingFor } from '../../lib/protocol/timing.ts';
-import { readDeployerStatuses } from '../deployer/status.ts';
-import { FEEDS, type Feed } from '../feed/items.ts';
+import type { StatusPage, StatusScope } from '../../lib/operator/status.ts';
+import { NOTES } from '../notes/items.ts';
 import type { Platform } from '../platform/ports.ts';
-import { LEASES, leaderAt, NO_LEASE, type PoolLease, type PoolStates, STATES } from '../pools/items.ts';
-import { CLUSTERS, type Cluster, POOLS, type Pool } from '../registry/items.ts';
-import { byName, isoTime } from '../registry/views.ts';
+import type { Partition } from '../platform/table.ts';
+import { LEASES, NO_LEASE, STATES } from '../pools/items.ts';
+import { POOLS, poolKey } from '../registry/items.ts';
+import { noSuchPool } from '../registry/lookup.ts';
+import { isoTime } from '../registry/views.ts';
+import { readClusterStatuses, readRolloutSummary } from './cluster-status.ts';
+import { readPoolNetworks } from './network-status.ts';
 import { type PageRequest, readBeside, readPage, viewPage } from './pages.ts';
+import { poolStatus } from './pool-status.ts';
 
-/** Every cluster may be failing at once, and all share a page. */
-const MAX_ERROR_LENGTH = 400;
-
-function clusterStatus({ name, graceSeconds }: Cluster, feed: Feed | undefined, now: number): ClusterStatus {
-  const error = feed?.error?.slice(0, MAX_ERROR_LENGTH);
-  if (!feed?.head) return error ? { name, feed: { seq: 0, confirmedAt: null, stale: true, error } } : { name };
-  const { seq, confirmedAt } = feed.head;
-  const stale = now - confirmedAt > timingFor(graceSeconds).stale;
-  return { name, feed: { seq, confirmedAt: isoTime(confirmedAt), stale, error } };
+async function readPools({ table }: Platform, { cluster, pool: name, after }: StatusScope & PageRequest) {
+  if (cluster && name) {
+    const key = poolKey(cluster, name);
+    const pool = await table.get(POOLS, key);
+    if (!pool) throw noSuchPool({ cluster, name });
+    const page = { items: [pool] };
+    const beside = async <T>(partition: Partition<T>) => {
+      const item = await table.get(partition, key);
+      return new Map(item && [[key, item.value]]);
+    };
+    return { page, beside };
+  }
+  const page = await readPage(table, POOLS, { cluster, after });
+  return { page, beside: <T>(partition: Partition<T>) => readBeside(table, partition, { cluster, after }, page) };
 }
 
-function poolStatus(pool: Pool, lease: PoolLease, states: PoolStates | undefined, now: number): PoolStatus {
-  const leader = leaderAt(lease, now) ?? null;
-  const judged = new Map(states?.current.nodes.map((node) => [node.name, node]));
-  const names = pool.members.map(({ node }) => node).sort(byName);
-  const nodes = names.map((name): PoolStatus['nodes'][number] => {
-    const node = judged.get(name);
-    if (node) return { name, state: node.state, since: isoTime(node.since) };
-    return { name, state: leader ? 'dead' : 'dark', since: null };
-  });
-  return { cluster: pool.cluster, name: pool.name, leader, epoch: lease.epoch, nodes };
-}
-
-async function clusterStatuses(platform: Platform, only: string | undefined): Promise<ClusterStatus[]> {
-  const [clusters, stored] = await Promise.all([platform.table.query(CLUSTERS), platform.table.query(FEEDS)]);
-  const feeds = new Map(stored.map(({ key, value }) => [key, value]));
-  const shown = clusters.filter(({ key }) => !only || key === only).map(({ value }) => value);
+export async function readStatus(platform: Platform, request: StatusScope & PageRequest): Promise<StatusPage> {
+  // Taken before anything is read, so that a slow read cannot make a lease look expired, and so that whatever changes
+  // during the read has a later time.
   const now = platform.now();
-  const deployers = await readDeployerStatuses(platform.table, shown);
-  return shown.map((cluster) => ({
-    ...clusterStatus(cluster, feeds.get(cluster.uid), now),
-    features: cluster.features,
-    deployer: deployers.get(cluster.name),
-  }));
-}
-
-export async function readStatus(platform: Platform, request: PageRequest): Promise<StatusPage> {
-  const { table } = platform;
-  const page = await readPage(table, POOLS, request);
-  // Taken before the leases are read, so that a slow read cannot make one look expired.
-  const now = platform.now();
-  const [clusters, leases, states] = await Promise.all([
-    request.after ? [] : clusterStatuses(platform, request.cluster),
-    readBeside(table, LEASES, request, page),
-    readBeside(table, STATES, request, page),
+  const { page, beside } = await readPools(platform, request);
+  const [clusters, rollout, leases, states, notes, networks] = await Promise.all([
+    request.after ? [] : readClusterStatuses(platform, request.cluster),
+    request.after || request.cluster ? undefined : readRolloutSummary(platform.table),
+    beside(LEASES),
+    beside(STATES),
+    beside(NOTES),
+    readPoolNetworks(platform, page.items, beside),
   ]);
-  const { items, next } = viewPage(page, (pool, key) =>
-    poolStatus(pool, leases.get(key) ?? NO_LEASE, states.get(key), now),
-  );
-  return { clusters, pools: items, next };
+  const { items, next } = viewPage(page, (pool, key) => {
+    const stored = { lease: leases.get(key) ?? NO_LEASE, states: states.get(key), notes: notes.get(key) };
+    return poolStatus(pool, { ...stored, network: networks.get(key) }, now);
+  });
+  return { at: isoTime(now), clusters, rollout, pools: items, next };
 }

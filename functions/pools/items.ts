@@ -56,7 +56,7 @@ export type PoolEvent = z.infer<typeof poolEventSchema>;
 const statesSchema = z.object({
   current: verdictSchema,
   /** The events that led to `current`, until the bus has taken them. */
-  owed: z.array(poolEventSchema).optional(),
+  owed: z.array(poolEventSchema.and(z.object({ at: z.number().optional() }))).optional(),
 });
 export type PoolStates = z.infer<typeof statesSchema>;
 

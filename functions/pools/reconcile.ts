@@ -88,15 +88,17 @@ export async function reconcilePool(
 
 /** Returns false if another run wrote in between. Events stay owed in the item until the bus has taken them. */
 async function storeAndAnnounce(
-  { table, events }: Platform,
+  { table, events, now }: Platform,
   pool: Pool,
   stored: Item<PoolStates> | undefined,
   current: Verdict,
 ): Promise<boolean> {
   const key = poolKey(pool.cluster, pool.name);
   const news = eventsBetween(stored?.value.current ?? NO_VERDICT, current, { cluster: pool.cluster, pool: pool.name });
+  // With its time, an event that is sent again is known for the same one.
+  const at = now();
   // An owed event may have gone out already, so one that undoes it follows it and does not cancel it.
-  const owed = [...(stored?.value.owed ?? []), ...news].slice(-MAX_OWED_EVENTS);
+  const owed = [...(stored?.value.owed ?? []), ...news.map((event) => ({ ...event, at }))].slice(-MAX_OWED_EVENTS);
   if (owed.length === 0 && isDeepStrictEqual({ leader: undefined, ...stored?.value.current }, current)) return true;
   const written = await table.put(STATES, key, owed.length > 0 ? { current, owed } : { current }, stored);
   if (!written || owed.length === 0) return written !== undefined;

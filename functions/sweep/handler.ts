@@ -1,9 +1,10 @@
 // The sweep: compares each cluster with what the cloud holds about it, whether or not any message said to.
 import { randomInt } from 'node:crypto';
+import { z } from 'zod';
 import { forEachLimited, Scope } from '../../lib/runtime/tasks.ts';
 import { FEEDS } from '../feed/items.ts';
 import { FeedLog } from '../feed/log.ts';
-import { deadlineOf, type Handler } from '../platform/invocation.ts';
+import { deadlineOf, type Handler, readEventDetail } from '../platform/invocation.ts';
 import type { Platform } from '../platform/ports.ts';
 import { reconcilePool } from '../pools/reconcile.ts';
 import { type Sightings, sightCluster, sightNodes } from '../pools/sightings.ts';
@@ -11,6 +12,7 @@ import { ClusterAccess } from '../registry/cluster-access.ts';
 import { type Cluster, POOLS, poolKey } from '../registry/items.ts';
 import { forEachNamedCluster } from '../registry/named-clusters.ts';
 import { sweepWorkloads } from '../workloads/sweep.ts';
+import { checkSilentPools } from './silent-pools.ts';
 
 const LISTING_MS = 30_000;
 
@@ -49,8 +51,11 @@ export function sweepHandler(platform: Platform): Handler {
   const access = new ClusterAccess(platform);
   return async (event, invocation) => {
     using deadline = deadlineOf(invocation);
+    const { silent } = readEventDetail(event, z.object({ silent: z.array(z.string()).optional() }));
     await forEachNamedCluster(platform, event, (cluster) =>
-      sweepPools(platform, access, cluster, deadline.signal).finally(() => sweepFeed(platform, cluster)),
+      silent
+        ? checkSilentPools(platform, access, cluster, silent, deadline.signal)
+        : sweepPools(platform, access, cluster, deadline.signal).finally(() => sweepFeed(platform, cluster)),
     );
   };
 }

@@ -1,10 +1,9 @@
 // The JSON of the operator API. Under /v1 a field may be added to a reply, but none is removed or changes meaning.
 // Requests are strict, so that a misspelt field is refused instead of ignored.
 import { z } from 'zod';
-import { labelsSchema, NODE_STATES, nodeNameSchema, poolNameSchema } from '../protocol/names.ts';
+import { labelsSchema, nodeNameSchema, poolNameSchema } from '../protocol/names.ts';
 import { networkPatchSchema } from '../protocol/network/settings.ts';
 import { filtersSchema, keepPodsSchema, poolSettingsSchema } from '../protocol/roster.ts';
-import { deployerStatusSchema } from './deployer-status.ts';
 import { clearableSettings } from './pool-settings.ts';
 
 export const MAX_LABELS = 64;
@@ -120,32 +119,4 @@ export type TokenView = z.infer<typeof tokenViewSchema>;
 export const newTokenSchema = tokenViewSchema.extend({ token: z.string() });
 export type NewToken = z.infer<typeof newTokenSchema>;
 
-const clusterStatusSchema = z.object({
-  name: z.string(),
-  features: z.array(z.string()).optional(),
-  deployer: deployerStatusSchema.optional(),
-  /** Absent until the cluster has been watched, or an attempt to watch it has failed. */
-  feed: z
-    .object({ seq: z.number(), confirmedAt: time.nullable(), stale: z.boolean(), error: z.string().optional() })
-    .optional(),
-});
-export type ClusterStatus = z.infer<typeof clusterStatusSchema>;
-
-const poolStatusSchema = z.object({
-  cluster: z.string(),
-  name: z.string(),
-  leader: z.string().nullable(),
-  epoch: z.number(),
-  /** `since` is null until the cloud has first judged the node. */
-  nodes: z.array(z.object({ name: z.string(), state: z.enum(NODE_STATES), since: time.nullable() })),
-});
-export type PoolStatus = z.infer<typeof poolStatusSchema>;
-
-/** The clusters are all on the first page. */
-export const statusPageSchema = z.object({
-  clusters: z.array(clusterStatusSchema),
-  pools: z.array(poolStatusSchema),
-  next: z.string().optional(),
-});
-export type StatusPage = z.infer<typeof statusPageSchema>;
-export type FleetStatus = Omit<StatusPage, 'next'>;
+export type { ClusterStatus, FleetStatus, PoolStatus } from './status.ts';

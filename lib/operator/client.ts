@@ -13,6 +13,7 @@ import {
   clusterResultSchema,
   clusterViewSchema,
 } from './clusters.ts';
+import { type FleetStatus, joinPages, type StatusScope, statusPageSchema } from './status.ts';
 import { type UsageHistory, type UsageQuery, usageHistorySchema, usagePath } from './usage.ts';
 
 /** Longer than API Gateway waits, so that its own answer arrives first. */
@@ -77,9 +78,8 @@ export class OperatorClient implements Disposable {
     return new OperatorClient(endpoint, async () => ({ authorization: `Bearer ${endpoint.token}` }));
   }
 
-  async status(filter: ClusterFilter = {}): Promise<api.FleetStatus> {
-    const pages = await this.#pages('/v1/status', filter, api.statusPageSchema);
-    return { clusters: pages.flatMap(({ clusters }) => clusters), pools: pages.flatMap(({ pools }) => pools) };
+  async status(scope: StatusScope = {}): Promise<FleetStatus> {
+    return joinPages(await this.#pages('/v1/status', scope, statusPageSchema));
   }
 
   usage(query: UsageQuery): Promise<UsageHistory> {

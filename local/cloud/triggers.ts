@@ -20,8 +20,8 @@ function isDomainEvent(event: BusEvent): event is DomainEvent {
   return sourceOf(event.type) === DOMAIN_SOURCE;
 }
 
-function eventBridgeEvent(source: string, type: string, detail: object): object {
-  return { version: '0', id: randomUUID(), source, 'detail-type': type, time: new Date().toISOString(), detail };
+function eventBridgeEvent(source: string, type: string, detail: object, time = new Date().toISOString()): object {
+  return { version: '0', id: randomUUID(), source, 'detail-type': type, time, detail };
 }
 
 export function routeMessage(event: TopicEvent, start: StartFunction): void {
@@ -59,9 +59,11 @@ export class LocalBus implements EventBus {
   async put(events: readonly BusEvent[]): Promise<void> {
     const { eventLog, carrier, start, mirror } = this.options;
     await mirror?.put(events);
-    for (const event of events) {
-      if (isDomainEvent(event)) eventLog.append({ time: new Date().toISOString(), ...event });
-      const json = JSON.stringify(eventBridgeEvent(sourceOf(event.type), event.type, event.detail));
+    const now = Date.now();
+    for (const { at = now, ...event } of events) {
+      const time = new Date(at).toISOString();
+      if (isDomainEvent(event)) eventLog.append({ time, ...event });
+      const json = JSON.stringify(eventBridgeEvent(sourceOf(event.type), event.type, event.detail, time));
       for (const trigger of TRIGGERS) {
         if (trigger.kind !== 'event' || !trigger.types.includes(event.type)) continue;
         carrier.carry(() => start(trigger.name, JSON.parse(json)));

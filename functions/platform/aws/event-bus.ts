@@ -15,10 +15,11 @@ export class EventBridgeBus implements EventBus {
   ) {}
 
   put(events: readonly BusEvent[]): Promise<void> {
-    const entries = events.map(({ type, detail }) => ({
+    const entries = events.map(({ type, detail, at }) => ({
       EventBusName: this.busName,
       Source: sourceOf(type),
       DetailType: type,
+      Time: at === undefined ? undefined : new Date(at),
       Detail: JSON.stringify(detail),
     }));
     const batches = Array.from({ length: Math.ceil(entries.length / ENTRIES_PER_CALL) }, (_, index) =>

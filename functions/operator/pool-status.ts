@@ -1,0 +1,52 @@
+// One pool's status, from the items that are kept about it.
+import { isLive, type PagedPool } from '../../lib/operator/status.ts';
+import type { Note } from '../../lib/protocol/notes/note.ts';
+import type { PoolNotes } from '../notes/items.ts';
+import { notesOf } from '../notes/read.ts';
+import { leaderAt, type PoolLease, type PoolStates } from '../pools/items.ts';
+import type { Pool } from '../registry/items.ts';
+import { byName, isoTime } from '../registry/views.ts';
+import { usageOf } from '../usage/view.ts';
+import type { PoolNetwork } from './network-status.ts';
+
+interface Stored {
+  readonly lease: PoolLease;
+  readonly states?: PoolStates;
+  readonly notes?: PoolNotes;
+  readonly network?: PoolNetwork;
+}
+
+const UNSEEN = 'the cloud has not yet seen a heartbeat from its kubelet';
+const UNPROVEN = 'no Node of that name has vouched for this device yet';
+
+export function poolStatus(pool: Pool, { lease, states, notes, network }: Stored, now: number): PagedPool {
+  const leader = leaderAt(lease, now) ?? null;
+  const judged = new Map(states?.current.nodes.map((node) => [node.name, node]));
+  const noted = notesOf(pool, notes);
+  const distinct: Note[] = [...new Set([...noted.values()].map(({ note }) => note))];
+  const members = [...pool.members].sort((a, b) => byName(a.node, b.node));
+
+  const nodes = members.map(({ node: name, device, unproven }): PagedPool['nodes'][number] => {
+    const [verdict, said] = [judged.get(name), noted.get(name)];
+    const note = said && distinct.indexOf(said.note);
+    if (!verdict)
+      return { name, state: leader ? 'dead' : 'dark', since: null, reason: unproven ? UNPROVEN : UNSEEN, note };
+    const node = { name, state: verdict.state, since: isoTime(verdict.since), note };
+    // A node that has gone silent could not take its last word back.
+    if (!isLive(verdict)) return node;
+    const report = network?.reports.find((each) => each.device === device);
+    return { ...node, feedLagMs: said?.feedLagMs, network: report && { role: report.role, problems: report.problems } };
+  });
+  return {
+    cluster: pool.cluster,
+    name: pool.name,
+    labels: pool.labels,
+    leader,
+    epoch: lease.epoch,
+    leaderlessSince: !leader && lease.expiresAt > 0 ? isoTime(lease.expiresAt) : undefined,
+    usage: usageOf(pool, notes, now),
+    network: network && { gateways: network.gateways, tunnels: network.tunnels },
+    notes: distinct,
+    nodes,
+  };
+}
