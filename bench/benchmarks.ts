@@ -1,9 +1,11 @@
 // Every benchmark, by the name that `npm run bench -- NAME` takes.
 import type { AnyBenchmark } from './benchmark.ts';
+import { costBenchmark } from './cost/benchmark.ts';
 import { failoverBenchmark } from './failover/benchmark.ts';
 import { networkBenchmark } from './network/benchmark.ts';
 import { offlineStartBenchmark } from './offline-start/benchmark.ts';
 import { resumeBenchmark } from './resume/benchmark.ts';
+import { scaleBenchmark } from './scale/benchmark.ts';
 import { latencyBenchmark, trafficBenchmark } from './traffic/benchmark.ts';
 import { fleetBenchmark } from './versions/benchmark.ts';
 
@@ -15,4 +17,6 @@ export const BENCHMARKS: ReadonlyMap<string, AnyBenchmark> = new Map<string, Any
   ['offline-start', offlineStartBenchmark],
   ['fleet', fleetBenchmark],
   ['network', networkBenchmark],
+  ['scale', scaleBenchmark],
+  ['cost', costBenchmark],
 ]);

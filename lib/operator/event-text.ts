@@ -1,5 +1,5 @@
 // An event as a sentence, for the CLI and the dashboard. It may quote a device, so it is to be shown as text.
-import {} from '../runtime/size.ts';
+import { sizeText } from '../runtime/size-text.ts';
 import type { EventType } from './event-types.ts';
 import type { TimelineEvent } from './timeline.ts';
 
@@ -18,8 +18,9 @@ const SENTENCES: Readonly<Record<EventType, (detail: Detail) => string>> = {
   NodeDead: ({ node, previous }) => (previous === 'dark' ? `${node} did not return with its pool` : `${node} is dead`),
   PoolDark: () => 'the pool went dark: no report, and no kubelet reaches the API server',
   DataBudgetAtRisk: ({ forecast = 0, budget = 0 }) =>
-    `heading for ${forecast} this month, over the budget of ${budget}`,
-  DataBudgetExceeded: ({ used = 0, budget = 0 }) => `${used} used this month, over the budget of ${budget}`,
+    `heading for ${sizeText(forecast)} this month, over the budget of ${sizeText(budget)}`,
+  DataBudgetExceeded: ({ used = 0, budget = 0 }) =>
+    `${sizeText(used)} used this month, over the budget of ${sizeText(budget)}`,
   NodeRevoked: ({ node }) => `${node} was revoked`,
   NodeRemoved: ({ node }) => `${node} was removed`,
   PoolRemoved: () => 'the pool was removed',

@@ -1,7 +1,7 @@
 // What is wrong in one pool. A cause hides its effects: a dark pool is one problem, not one for each node.
 
 import type { Note } from '../protocol/notes/note.ts';
-import {} from '../runtime/size.ts';
+import { sizeText } from '../runtime/size-text.ts';
 import type { Finding, ProblemKind } from './problems.ts';
 import { darkSince, isLive, type NodeStatus, type PoolStatus } from './status.ts';
 
@@ -79,11 +79,14 @@ function* linkFindings(pool: PoolStatus): Iterable<Finding> {
 
 function* budgetFindings({ usage }: PoolStatus): Iterable<Finding> {
   if (!usage?.budget) return;
-  const budget = `its budget of ${usage.budget.bytes}`;
+  const budget = `its budget of ${sizeText(usage.budget.bytes)}`;
   if (usage.budget.state === 'exceeded') {
-    yield { kind: 'budget-exceeded', summary: `has used ${usage.used}, over ${budget}` };
+    yield { kind: 'budget-exceeded', summary: `has used ${sizeText(usage.used)}, over ${sizeText(budget)}` };
   } else if (usage.budget.state === 'at-risk') {
-    yield { kind: 'budget-at-risk', summary: `is heading for ${usage.forecast ?? 0}, over ${budget}` };
+    yield {
+      kind: 'budget-at-risk',
+      summary: `is heading for ${sizeText(usage.forecast ?? 0)}, over ${sizeText(budget)}`,
+    };
   }
 }
 
