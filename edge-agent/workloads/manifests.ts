@@ -3,7 +3,6 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { textMapSchema } from '../../lib/protocol/workloads/placement.ts';
 import { revisionOf, type StaticPodSet, type Template } from '../../lib/protocol/workloads/static-pod-set.ts';
-import { NEEDS_UPLINK } from '../doctor/checks/pods.ts';
 
 /** It makes a manifest ours, and kubelet copies it to the pod's sandbox, where the health check finds it. */
 export const REVISION_ANNOTATION = 'rockpool.dev/revision';
@@ -100,6 +99,7 @@ export function pullerOf(manifest: Manifest): string {
     terminationGracePeriodSeconds: 1,
     containers,
   };
-  const metadata = { name: pullerNameOf(name), namespace, annotations: { [NEEDS_UPLINK]: 'true' } };
+  // The annotation tells the doctor that these images are not needed offline.
+  const metadata = { name: pullerNameOf(name), namespace, annotations: { 'rockpool.dev/needs-uplink': 'true' } };
   return textOf({ apiVersion: 'v1', kind: 'Pod', metadata, spec });
 }

@@ -53,6 +53,7 @@ export const daemonSetSchema = z.object({
     namespace: z.string(),
     name: z.string(),
     uid: z.string(),
+    resourceVersion: z.string().optional(),
     generation: count,
     annotations: textMapSchema,
     deletionTimestamp: z.string().optional(),

@@ -10,7 +10,7 @@ import {
 import { forEachLimited } from '../../lib/runtime/tasks.ts';
 import { type DaemonPod, type DaemonSet, daemonPodSchema, HASH_LABEL, revisionSchema } from './daemon-objects.ts';
 import { type DaemonPlan, planDaemonSet, setupOf } from './daemon-plan.ts';
-import { announce, type Pass, type Phase, type Progress, phaseSchema } from './progress.ts';
+import { announce, isMoving, type Pass, type Phase, type Progress, phaseSchema } from './progress.ts';
 
 export const DAEMON_SETS_PATH = '/apis/apps/v1/daemonsets';
 
@@ -24,13 +24,12 @@ function conditionOf({ status }: DaemonSet): DaemonSet['status']['conditions'][n
   return status.conditions.find(({ type }) => type === UPGRADED_CONDITION);
 }
 
-/** Undefined takes the condition away. */
-async function record(pass: Pass, set: DaemonSet, progress: Progress | undefined): Promise<void> {
+/** Undefined takes the condition away. Gives the time of its last change, which is all the time that it has. */
+async function record(pass: Pass, set: DaemonSet, progress: Progress | undefined): Promise<string> {
   const held = conditionOf(set);
-  if (held?.reason === progress?.phase && held?.message === progress?.message) return;
+  if (held?.reason === progress?.phase && held?.message === progress?.message) return held?.lastTransitionTime ?? '';
   const status = progress?.phase === 'Complete' ? 'True' : 'False';
-  const lastTransitionTime =
-    held?.status === status ? held.lastTransitionTime : new Date(pass.platform.now()).toISOString();
+  const lastTransitionTime = new Date(pass.platform.now()).toISOString();
   const change = progress
     ? { status, reason: progress.phase, message: progress.message, lastTransitionTime }
     : { $patch: 'delete' };
@@ -39,6 +38,7 @@ async function record(pass: Pass, set: DaemonSet, progress: Progress | undefined
   const patch = { status: { conditions: [{ type: UPGRADED_CONDITION, ...change }] } };
   await pass.client.patch(path, 'strategic', patch, { signal: pass.signal });
   if (progress) await announce(pass, daemonWorkload(set), uid, phaseSchema.parse(held?.reason), progress);
+  return lastTransitionTime;
 }
 
 /** The pod templates by hash, newest first. */
@@ -118,6 +118,6 @@ export async function reconcileDaemonSet(pass: Pass, set: DaemonSet): Promise<re
   if (setup && 'mistake' in setup) outcome = { phase: 'Invalid', message: setup.mistake };
   else if (setup) outcome = await advance(pass, set, setup.mode, phaseSchema.parse(conditionOf(set)?.reason));
   await pass.nodes.offer(offerKey(daemonWorkload(set)), outcome?.offers ?? new Map(), pass.signal);
-  await record(pass, set, outcome);
-  return outcome?.phase === 'Progressing' ? outcome.watch : undefined;
+  const changedAt = await record(pass, set, outcome);
+  return outcome && isMoving(outcome, changedAt, pass.platform.now()) ? outcome.watch : undefined;
 }

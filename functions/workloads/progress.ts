@@ -26,6 +26,13 @@ export interface Pass {
   readonly signal: AbortSignal;
 }
 
+/** An upgrade that has not moved for this long gets one look a minute, so that a stuck one runs up no bill. */
+const PATIENCE_MS = 600_000;
+
+export function isMoving({ phase }: Progress, changedAt: string, now: number): boolean {
+  return phase === 'Progressing' && now - Date.parse(changedAt) < PATIENCE_MS;
+}
+
 const MOST_NAMED = 3;
 
 /** `shop-1`, or `5 nodes (shop-1, shop-2, shop-3, ...)`. */

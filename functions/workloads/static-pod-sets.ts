@@ -4,19 +4,24 @@ import { z } from 'zod';
 import { hasStatus } from '../../lib/kube/status.ts';
 import { offerKey } from '../../lib/protocol/workloads/offers.ts';
 import { STATIC_POD_SETS_PATH, staticPodSetSchema } from '../../lib/protocol/workloads/static-pod-set.ts';
-import { announce, type Pass, phaseSchema } from './progress.ts';
+import { announce, isMoving, type Pass, phaseSchema } from './progress.ts';
 import { planStaticPodSet, type StaticPlan } from './static-plan.ts';
 
 const conditionSchema = z.looseObject({
   type: z.string(),
   status: z.string(),
   reason: z.string().optional(),
+  message: z.string().optional(),
   lastTransitionTime: z.string().optional(),
 });
 
 export const storedSetSchema = staticPodSetSchema.extend({
   status: z
-    .looseObject({ changing: z.array(z.string()).default([]), conditions: z.array(conditionSchema).default([]) })
+    .looseObject({
+      changing: z.array(z.string()).default([]),
+      changedAt: z.string().optional(),
+      conditions: z.array(conditionSchema).default([]),
+    })
     .prefault({}),
 });
 type StoredSet = z.infer<typeof storedSetSchema>;
@@ -26,7 +31,7 @@ export function staticWorkload({ metadata: { name } }: StoredSet) {
 }
 
 /** `Ready` and `Stalled` are what `kubectl wait`, the add-on manager and most other tools judge a resource by. */
-function statusFor({ metadata, status }: StoredSet, plan: StaticPlan, now: number): object {
+function statusFor({ metadata, status }: StoredSet, plan: StaticPlan, now: number) {
   const { phase: reason, message, revision, nodes, updated, changing } = plan;
   const isProvenAndResting = updated > 0 && (reason === 'NodesAway' || reason === 'Blocked');
   const truths = {
@@ -44,7 +49,9 @@ function statusFor({ metadata, status }: StoredSet, plan: StaticPlan, now: numbe
       lastTransitionTime: same?.lastTransitionTime ?? new Date(now).toISOString(),
     };
   });
-  return { observedGeneration: metadata.generation, revision, nodes, updated, changing, conditions };
+  const isAsItWas = status.observedGeneration === metadata.generation && status.conditions[0]?.message === message;
+  const changedAt = (isAsItWas && status.changedAt) || new Date(now).toISOString();
+  return { observedGeneration: metadata.generation, revision, nodes, updated, changing, changedAt, conditions };
 }
 
 /** While there is more to do soon, gives the nodes to look at again first. */
@@ -69,5 +76,5 @@ export async function reconcileStaticPodSet(pass: Pass, set: StoredSet): Promise
     nodes.offer(offerKey(staticWorkload(set)), plan.offers, signal),
     announce(pass, staticWorkload(set), uid, before, plan),
   ]);
-  return plan.phase === 'Progressing' ? plan.watch : undefined;
+  return isMoving(plan, status.changedAt, platform.now()) ? plan.watch : undefined;
 }

@@ -6,7 +6,7 @@ import { STATIC_POD_SETS_PATH } from '../../lib/protocol/workloads/static-pod-se
 import { monotonicNow, sleep } from '../../lib/runtime/tasks.ts';
 import type { Sightings } from '../pools/sightings.ts';
 import type { Cluster } from '../registry/items.ts';
-import { daemonSetSchema } from './daemon-objects.ts';
+import { type DaemonSet, daemonSetSchema } from './daemon-objects.ts';
 import { DAEMON_SETS_PATH, daemonWorkload, reconcileDaemonSet } from './daemon-sets.ts';
 import { Nodes } from './nodes.ts';
 import type { Pass } from './progress.ts';
@@ -24,13 +24,22 @@ export interface PassResult {
   readonly errors: readonly Error[];
 }
 
-export async function passOver(pass: Pass): Promise<PassResult> {
+type Due = readonly string[] | undefined;
+
+/** `seen` is what earlier passes of the same sweep made of each version of a DaemonSet. */
+export async function passOver(pass: Pass, seen = new Map<string | undefined, Due>()): Promise<PassResult> {
   const { client, nodes, signal } = pass;
+  // Its status changes with its pods, so while it stays the same their long list is not read again.
+  const ifChanged = async (set: DaemonSet): Promise<Due> => {
+    const version = set.metadata.resourceVersion;
+    if (!seen.has(version)) seen.set(version, await reconcileDaemonSet(pass, set));
+    return seen.get(version);
+  };
   const daemonSets = await client.list(DAEMON_SETS_PATH, daemonSetSchema, { signal });
   const staticPodSets =
     (await client.list(STATIC_POD_SETS_PATH, storedSetSchema, { signal }).catch(ignoreNotFound)) ?? [];
-  const jobs: { workload: Workload; run: () => Promise<readonly string[] | undefined> }[] = [
-    ...daemonSets.map((set) => ({ workload: daemonWorkload(set), run: () => reconcileDaemonSet(pass, set) })),
+  const jobs: { workload: Workload; run: () => Promise<Due> }[] = [
+    ...daemonSets.map((set) => ({ workload: daemonWorkload(set), run: () => ifChanged(set) })),
     ...staticPodSets.map((set) => ({ workload: staticWorkload(set), run: () => reconcileStaticPodSet(pass, set) })),
   ];
   const errors: Error[] = [];
@@ -63,9 +72,10 @@ export async function sweepWorkloads(
     platform.log.warn({ cluster: cluster.name, err }, 'could not upgrade a workload');
   const pauseMs = Math.min(LONGEST_PAUSE_MS, cluster.graceSeconds * 100);
   const until = monotonicNow() + pauseMs * PASSES_PER_SWEEP;
+  const seen = new Map<string | undefined, Due>();
   try {
     for (;;) {
-      const { watch, errors } = await passOver(pass);
+      const { watch, errors } = await passOver(pass, seen);
       errors.forEach(warn);
       if (!watch || monotonicNow() + pauseMs > until) return;
       await sleep(pauseMs, signal);

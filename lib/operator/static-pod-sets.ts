@@ -98,6 +98,7 @@ const status = object({
   revision: text,
   nodes: count,
   updated: count,
+  changedAt: text,
   changing: { type: 'array', items: text },
   conditions: {
     type: 'array',

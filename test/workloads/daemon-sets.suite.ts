@@ -41,8 +41,8 @@ export function describeDaemonSets(ground: Ground): void {
     const config = {
       ...{ node, stateDir: 'state', listen: { port: await claim.take() } },
       apiServer: { url, caFile: 'ca', certFile: 'cert', keyFile: 'key' },
-      // With no token it does not enrol, and so asks nothing of this address.
-      cloud: { url },
+      // Nothing listens there, and the agent serves without having enrolled.
+      cloud: { url: `https://127.0.0.1:${await claim.take()}`, joinToken: 'none' },
     };
     const files = { ca, cert, key, 'agent.json': JSON.stringify(config) };
     for (const [file, content] of Object.entries(files)) await writeFile(join(folder, file), content);
@@ -97,6 +97,16 @@ export function describeDaemonSets(ground: Ground): void {
       await stage.pass();
       const beyondTheSweeps = ground.requests.filter((line) => !/(nodes|leases)$/.test(line));
       expect(beyondTheSweeps).toEqual(['GET /apis/apps/v1/daemonsets', 'GET /apis/rockpool.dev/v1/staticpodsets']);
+    });
+
+    it('keeps the sweep only while its rollout moves, and so does a StaticPodSet', async () => {
+      await stage.addNodes(1);
+      await stage.addDaemonSet();
+      await stage.changeDaemonSet('v2');
+      expect([await stage.pass(), await stage.pass(), await stage.pass(660_000)]).toEqual([true, true, false]);
+      await stage.clear();
+      await stage.addStaticPodSet();
+      expect([await stage.pass(), await stage.pass(), await stage.pass(660_000)]).toEqual([true, true, false]);
     });
 
     it('is told of a mistaken set-up once, and loses its condition when it opts out', async () => {

@@ -1,9 +1,9 @@
 // One API server with the workloads feature installed, and the cloud's own confined account on it.
-import { afterAll, beforeAll, expect } from 'vitest';
+import { afterAll, beforeAll } from 'vitest';
 import { z } from 'zod';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { accessObjects, CLOUD_NAME } from '../../lib/operator/access-objects.ts';
-import { install } from '../../lib/operator/installation.ts';
+import { install, waitFor } from '../../lib/operator/installation.ts';
 import { missingPermissions } from '../../lib/operator/permissions.ts';
 import { startTestControlPlane, type TestControlPlane } from '../support/control-plane.ts';
 
@@ -42,7 +42,8 @@ export function useGround(): Ground {
       ground.requests.push(`${request.method} ${request.path.split('?')[0]}`);
       return ground.admin.transport({ ...request, headers: { ...request.headers, ...identity } });
     });
-    await expect.poll(() => missingPermissions(ground.cloud, { features, resources: [] })).toEqual([]);
+    const hasRights = async () => (await missingPermissions(ground.cloud, { features, resources: [] })).length === 0;
+    await waitFor('the cloud still lacks its rights', hasRights);
   });
   afterAll(async () => {
     ground.admin?.[Symbol.dispose]();

@@ -105,13 +105,14 @@ export class WorkloadStage {
     await this.admin.patch(`${PODS}/${nodeName}/status`, 'merge', { status: { conditions } });
   }
 
-  /** One pass of the cloud's own code. */
-  async pass(): Promise<void> {
+  /** One pass of the cloud's own code. Says whether the sweep would stay for another. */
+  async pass(laterMs = 0): Promise<boolean> {
     const nodes = new Nodes(this.cloud, Date.now, await sightCluster(this.cloud, Date.now, signal));
     const events = { put: async (sent: readonly WorkloadEvent[]) => void this.events.push(...sent) };
-    const platform = { now: Date.now, log: createLogger('silent'), events };
-    const [error] = (await passOver({ platform, cluster: 'shops', client: this.cloud, nodes, signal })).errors;
-    if (error) throw error.cause;
+    const platform = { now: () => Date.now() + laterMs, log: createLogger('silent'), events };
+    const { errors, watch } = await passOver({ platform, cluster: 'shops', client: this.cloud, nodes, signal });
+    if (errors[0]) throw errors[0].cause;
+    return watch !== undefined;
   }
 
   async clear(): Promise<void> {
