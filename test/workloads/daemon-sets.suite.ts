@@ -134,7 +134,7 @@ export function describeDaemonSets(ground: Ground): void {
         upgrade('--all'),
         upgrade('other', '-y'),
       ]);
-      expect(listed.code).toBe(3);
+      expect(listed).toMatchObject({ code: 3, stderr: '' });
       const changes = ['spec.containers[app].image: app:v1 -> app:v2'];
       expect(JSON.parse(listed.stdout).upgrades).toEqual([{ workload, revision: 'v2', state: 'waiting', changes }]);
       expect(unasked).toMatchObject({ code: 1, stderr: expect.stringContaining('add --yes') });
