@@ -97,6 +97,7 @@ const FIREWALL = `
 
 /** A router with NAT and random ports, as a shop's modem may be. Nothing on the WAN can open a connection through it. */
 export class Uplink implements AsyncDisposable {
+  readonly publicAddress: string;
   readonly gateway: string;
 
   private constructor(
@@ -105,6 +106,7 @@ export class Uplink implements AsyncDisposable {
     private readonly cables: readonly AsyncDisposable[],
   ) {
     this.gateway = spec.gateway;
+    this.publicAddress = spec.publicAddress;
   }
 
   static async create(spec: UplinkSpec): Promise<Uplink> {

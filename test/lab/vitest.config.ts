@@ -1,10 +1,11 @@
 // The lab's scenarios, which only scripts/lab.mjs can run.
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
     name: 'lab',
-    include: ['test/lab/*.lab.ts'],
+    // A measurement is started by its benchmark.
+    include: [mode === 'measure' ? 'test/lab/*.measure.ts' : 'test/lab/*.lab.ts'],
     reporters: 'verbose',
     testTimeout: 300_000,
     hookTimeout: 300_000,
@@ -13,4 +14,4 @@ export default defineConfig({
     // Each step of a story starts where the last one ended.
     bail: 1,
   },
-});
+}));
