@@ -64,9 +64,9 @@ export function measureUsage(scenario: Scenario, run: Omit<Run, 'fleet'>): Promi
         session.on('message', ({ body }) => tally.add('IoT messages', iotMessages(HEADER_BYTES + body.length)));
       }
       await crowd.gather(signal);
+      const { lapses } = crowd;
       const usage = await count(scenario, servers, tally, signal);
-      if (crowd.leaders.some(({ lapses }) => lapses > 0))
-        throw new Error('a lease was lost, so this was no usual month');
+      if (crowd.lapses > lapses) throw new Error('a lease was lost, so this was no usual month');
       return usage;
     };
     return await alongside([(signal) => runCloud(config, watched, createLogger('silent'), signal)], work, run.signal);

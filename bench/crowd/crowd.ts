@@ -2,6 +2,7 @@
 import type { Socket } from 'node:net';
 import { type Dial, dialDirectly } from '../../lib/net/dial.ts';
 import { monotonicNow, Scope, sleep } from '../../lib/runtime/tasks.ts';
+import { sum } from '../figures.ts';
 import { paced } from '../tasks.ts';
 import { Leader, TIMING } from './leader.ts';
 import type { SeededPool } from './seed.ts';
@@ -24,6 +25,10 @@ export class Crowd implements AsyncDisposable {
       return socket;
     };
     this.leaders = pools.map((pool) => new Leader(pool, dial));
+  }
+
+  get lapses(): number {
+    return sum(this.leaders.map(({ lapses }) => lapses));
   }
 
   /** Pools start one after another, as a real fleet's did. It resolves once all are led and have said all they have to. */

@@ -56,9 +56,11 @@ async function sitOutOutage(stage: Stage): Promise<OutageFigures['outage']> {
 
 export async function measureOutage(stage: Stage): Promise<OutageFigures> {
   await fill(stage);
+  const { server, serverName, ca } = stage.fleet.admin;
+  const asKubeProxy = { server, serverName, ca, token: stage.audience.seats[0]?.connection.token };
+  const nativeRelist = await measureRelist(asKubeProxy, stage.signal);
   await untilWhole(stage.fleet, stage.signal);
   const outage = await sitOutOutage(stage);
   const { unequal } = await compareReplicas(stage);
-  const nativeRelist = await measureRelist(stage.fleet.admin, stage.signal);
   return { nodes: stage.fleet.nodeNames.length, nativeRelist, outage, unequal };
 }

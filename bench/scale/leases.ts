@@ -9,7 +9,7 @@ import { Crowd } from '../crowd/crowd.ts';
 import { TIMING } from '../crowd/leader.ts';
 import { populate } from '../crowd/populate.ts';
 import { shapesOf } from '../crowd/seed.ts';
-import { type Spread, spreadOf, sum } from '../figures.ts';
+import { type Spread, spreadOf } from '../figures.ts';
 
 /** Kubernetes supports 5,000 nodes in a cluster. */
 export const FLEET = { clusters: 9, pools: 1207, nodes: 41_735 };
@@ -34,8 +34,7 @@ export interface LeaseFigures {
 }
 
 async function watchSteadily(crowd: Crowd, operator: OperatorClient, signal: AbortSignal) {
-  const lapses = (): number => sum(crowd.leaders.map((leader) => leader.lapses));
-  const before = lapses();
+  const before = crowd.lapses;
   for (const { roundTrips } of crowd.leaders) roundTrips.length = 0;
   await sleep(STEADY_MS, signal);
   const roundTrips = crowd.leaders.flatMap((leader) => leader.roundTrips);
@@ -44,7 +43,7 @@ async function watchSteadily(crowd: Crowd, operator: OperatorClient, signal: Abo
     seconds: STEADY_MS / 1000,
     reports: roundTrips.length,
     roundTrip: spreadOf(roundTrips),
-    lost: lapses() - before + pools.filter(({ leader }) => !leader).length,
+    lost: crowd.lapses - before + pools.filter(({ leader }) => !leader).length,
     directNodes: pools.flatMap(({ nodes }) => nodes).filter(({ state }) => state === 'direct').length,
   };
 }

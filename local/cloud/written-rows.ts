@@ -1,11 +1,11 @@
-// Answers the read of a row from the write that made it. A request to dynalite costs the embedded cloud more than all
-// the rest of a typical invocation, and nobody else can write to its table.
+// Answers the read of a row from the write that made it, or from an earlier read. A request to dynalite costs the
+// embedded cloud more than all the rest of a typical invocation, and nobody else can write to its table.
 import type { AttributeValue, DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { PARTITION_KEY, SORT_KEY } from '../../functions/platform/table.ts';
 
 type Row = Record<string, AttributeValue>;
 
-const MAX_ROWS = 4000;
+const MAX_ROWS = 20_000;
 
 const idOf = (row: Row): string => JSON.stringify([row[PARTITION_KEY]?.S, row[SORT_KEY]?.S]);
 
@@ -13,9 +13,25 @@ class WrittenRows {
   readonly #rows = new Map<string, Row>();
   /** The writes under way. Of two that overlap, only the table knows which came last. */
   readonly #writes = new Map<string, { running: number; overlapped: boolean }>();
+  /** The reads under way that no write has overlapped. */
+  readonly #reads = new Map<string, object>();
 
+  /** The table's adapter only reads what it is given, so it is not copied. */
   get(key: Row): Row | undefined {
-    return structuredClone(this.#rows.get(idOf(key)));
+    return this.#rows.get(idOf(key));
+  }
+
+  async read<T>(key: Row, send: () => Promise<T>, rowIn: (result: T) => Row | undefined): Promise<T> {
+    const [id, read] = [idOf(key), {}];
+    if (!this.#writes.has(id)) this.#reads.set(id, read);
+    try {
+      const result = await send();
+      const row = rowIn(result);
+      if (row && this.#reads.get(id) === read) this.#keep(id, row);
+      return result;
+    } finally {
+      if (this.#reads.get(id) === read) this.#reads.delete(id);
+    }
   }
 
   /** Without a row, it is a deletion. */
@@ -26,6 +42,7 @@ class WrittenRows {
     writes.running++;
     this.#writes.set(id, writes);
     this.#rows.delete(id);
+    this.#reads.delete(id);
     try {
       const result = await send();
       if (row && !writes.overlapped) this.#keep(id, row);
@@ -53,7 +70,12 @@ export function rememberWrites(client: DynamoDBClient): void {
         if (!('Key' in input) || !input.Key) return next(args);
         if (commandName !== 'GetItemCommand') return rows.write(input.Key, undefined, () => next(args));
         const row = rows.get(input.Key);
-        return row ? { response: undefined, output: { Item: row, $metadata: {} } } : next(args);
+        if (row) return { response: undefined, output: { Item: row, $metadata: {} } };
+        return rows.read(
+          input.Key,
+          () => next(args),
+          ({ output }) => ('Item' in output ? output.Item : undefined),
+        );
       },
     { step: 'initialize', priority: 'high' },
   );

@@ -29,7 +29,13 @@ test('a read agrees with the store after writes that succeed, fail, overlap and 
   const last = await increment();
   await Promise.all([table.put(COUNTERS, 'a', 11, last), table.delete(COUNTERS, 'a')]);
   await expectValue(undefined);
-  await increment();
+  for (let round = 1; round <= 20; round++) {
+    // A refused write leaves nothing remembered, so the read goes to the store and races with the next write.
+    const current = await increment();
+    await table.put(COUNTERS, 'a', 99, undefined);
+    await Promise.all([table.get(COUNTERS, 'a'), table.put(COUNTERS, 'a', 100 * round, current)]);
+    await expectValue(100 * round);
+  }
   await table.delete(COUNTERS, 'a');
   await expectValue(undefined);
 });
