@@ -7,6 +7,7 @@ import { codeOf, InputError } from '../lib/runtime/errors.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { addonsCommand } from './addons.ts';
 import { clusterCommand } from './cluster.ts';
+import { dashboardCommand } from './dashboard.ts';
 import { devCommand } from './dev.ts';
 import { keysCommand } from './keys.ts';
 import { monitoringCommand } from './monitoring.ts';
@@ -48,7 +49,15 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 const program = new Command('rockpool').description(manifest.description).version(manifest.version);
 const groups = {
-  'The fleet:': [statusCommand, clusterCommand, poolCommand, nodeCommand, tokenCommand, fleetNetworkCommand],
+  'The fleet:': [
+    statusCommand,
+    dashboardCommand,
+    clusterCommand,
+    poolCommand,
+    nodeCommand,
+    tokenCommand,
+    fleetNetworkCommand,
+  ],
   'Add-ons:': [keysCommand, releaseCommand, rolloutCommand, valuesCommand, addonsCommand, monitoringCommand],
   'On a node:': nodeCommands.filter((make) => make !== networkCommand),
   'On this machine:': [devCommand],

@@ -1,4 +1,6 @@
 // `npm start`: brings up a pool and shows what Rockpool does for it. On a terminal the pool then stays up.
+import { startDashboard } from '../../cli/dashboard/start.ts';
+import { connect } from '../../cli/fleet.ts';
 import { print } from '../../cli/output.ts';
 import { serveUntilDown } from '../../local/fleet/supervisor.ts';
 import { whatToTry } from '../../local/fleet/what-to-try.ts';
@@ -28,6 +30,10 @@ function introduce(): void {
 
 async function tour(run: Run, stayUp: boolean): Promise<void> {
   const { fleet, signal } = run;
+  await using dashboard = await startDashboard({ name: 'tour', connect: () => connect({ dir: fleet.dir }) });
+  heading('Follow along in the dashboard');
+  say(`Open this link on this machine. It works until ${stayUp ? 'you stop the pool' : 'the tour ends'}.`);
+  show(`\n${dashboard.link}`);
   await withStage(run, { scale: SMALL, tidy: stayUp }, async (stage) => {
     await showChurn(stage);
     await showRelay(stage);
@@ -39,7 +45,7 @@ async function tour(run: Run, stayUp: boolean): Promise<void> {
   await killed.start();
   await untilWhole(fleet, signal);
   say(`The pool is whole again, with ${killed.name} back on, and it is yours to play with from another terminal.`);
-  print(`\n${whatToTry(fleet)}\nCtrl-C stops the pool and removes its folder.`);
+  print(`\n${whatToTry(fleet, dashboard.link)}\nCtrl-C stops the pool and removes its folder.`);
   await serveUntilDown(fleet, signal);
 }
 

@@ -4,7 +4,8 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { InputError } from './errors.ts';
 
-export type Program = 'agent' | 'cli' | 'cloud' | 'cluster-agent' | 'lambda' | 'stand-in-kubelet' | 'supervisor';
+export type Program =
+  'agent' | 'cli' | 'cloud' | 'cluster-agent' | 'dashboard' | 'lambda' | 'stand-in-kubelet' | 'supervisor';
 
 function packageRoot(folder = dirname(fileURLToPath(import.meta.url))): string {
   if (existsSync(join(folder, 'package.json')) || dirname(folder) === folder) return folder;

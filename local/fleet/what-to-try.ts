@@ -16,7 +16,13 @@ function cliAsTyped(): string {
   return relative(process.cwd(), cli) === join('dist', 'cli', 'main.js') ? 'npx rockpool' : typed(cli);
 }
 
-export function whatToTry({ dir, nodeNames }: { readonly dir: string; readonly nodeNames: readonly string[] }): string {
+interface RunningFleet {
+  readonly dir: string;
+  readonly nodeNames: readonly string[];
+}
+
+/** `dashboardLink` is that of a dashboard which runs already. */
+export function whatToTry({ dir, nodeNames }: RunningFleet, dashboardLink?: string): string {
   const rockpool = cliAsTyped();
   const node = nodeNames.at(-1) ?? 'node-1';
   const { kubectl, adminKubeconfig, logs } = layoutOf(dir);
@@ -25,10 +31,16 @@ export function whatToTry({ dir, nodeNames }: { readonly dir: string; readonly n
   const where = resolve(dir) === resolve(DEFAULT_DEV_DIR) ? '' : ` --dir ${typed(dir)}`;
   return `Things to try:
 
+  # Watch the fleet in a browser
+  ${dashboardLink ?? `${rockpool} dashboard${where}`}
+
   # Make a Service, and read it through the agent of ${node}
-  ${admin} create deployment web --image nginx --replicas 3
+  ${admin} create deployment web --image nginx:1.27 --replicas 3
   ${admin} expose deployment web --port 80
   ${asKubelet} get services
+
+  # Ask whether that node would survive a reboot with no uplink
+  ${rockpool} doctor --dir ${typed(dir)} --node ${node}
 
   # Cut that node off. In a pool with others it stays Ready, and shows as relayed
   ${rockpool} dev cut ${node}${where}

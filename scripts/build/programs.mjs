@@ -36,6 +36,7 @@ const inCheckout = { packages: 'external', splitting: true };
 /** Each is esbuild's options, with `entry` for its source and an optional `finish(outdir)`. */
 export const programs = {
   cli: { entry: 'cli/main.ts', ...installed },
+  dashboard: { entry: 'cli/dashboard/page/main.tsx', platform: 'browser', target: 'es2022', minify: true },
   cloud: { entry: 'local/cloud/main.ts', ...installed },
   supervisor: { entry: 'local/fleet/main.ts', ...installed },
   'stand-in-kubelet': { entry: 'local/stand-in-kubelet/main.ts', ...selfContained },
