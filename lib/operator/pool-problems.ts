@@ -81,11 +81,11 @@ function* budgetFindings({ usage }: PoolStatus): Iterable<Finding> {
   if (!usage?.budget) return;
   const budget = `its budget of ${sizeText(usage.budget.bytes)}`;
   if (usage.budget.state === 'exceeded') {
-    yield { kind: 'budget-exceeded', summary: `has used ${sizeText(usage.used)}, over ${sizeText(budget)}` };
+    yield { kind: 'budget-exceeded', summary: `has used ${sizeText(usage.used)}, over ${budget}` };
   } else if (usage.budget.state === 'at-risk') {
     yield {
       kind: 'budget-at-risk',
-      summary: `is heading for ${sizeText(usage.forecast ?? 0)}, over ${sizeText(budget)}`,
+      summary: `is heading for ${sizeText(usage.forecast ?? 0)}, over ${budget}`,
     };
   }
 }
