@@ -41,7 +41,7 @@ function actionOf({ question, form, refusal }: Holding): Action | undefined {
   return place && { ...place, verb: 'get' };
 }
 
-/** kubelet watches these for as long as a pod needs them. Anything else it may have read just once. */
+/** kubelet needs these only for a pod. Anything else it may have read just once. */
 function isOfPods({ owner, question }: Holding): boolean {
   return (
     owner === KUBELET_ID && [PODS, CONFIG_MAPS, SECRETS].some((resource) => isSameResource(resource, question.resource))
@@ -96,9 +96,12 @@ export class Upkeep {
       tokens.collect(hours.now() - UNUSED_HOURS);
       callers.collect(hours.now() - STRANGER_HOURS);
       await this.#forgetCallers((id) => callers.knows({ id }));
+      const isInUse = await (await import('../cache/in-use.ts')).namedByPods(holdings);
       const stale = holdings
         .find()
-        .filter(({ meta }) => (isOfPods(meta) || meta.refusal) && meta.hour < hours.now() - UNUSED_HOURS);
+        .filter(
+          ({ meta }) => (isOfPods(meta) || meta.refusal) && meta.hour < hours.now() - UNUSED_HOURS && !isInUse(meta),
+        );
       await holdings.forget(stale.map(({ id }) => id));
     }
   }

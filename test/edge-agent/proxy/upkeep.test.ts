@@ -42,6 +42,9 @@ it('lets go of what nobody has come back for, by hours online and not by the dat
   };
   const pod = { namespace: 'shop', account: 'till', spec: {} };
   tokens.add(pod, 'token');
+  const named = { ...listOf('configmaps'), namespace: 'shop', fieldSelector: 'metadata.name=a' };
+  const facts = { owner: 'kubelet', question: named, form: 'object' } as const;
+  await holdings.keep(holdingId('kubelet', named, 'object'), facts, rowsOf([objectOf('a', 1)]));
   await keep(principalOf(pod), 'leases');
   for (const plural of ['secrets', 'nodes', 'pods']) await keep('kubelet', plural);
   const held = (): string[] => holdings.find().map(({ meta }) => meta.question.resource.plural);
@@ -59,12 +62,20 @@ it('lets go of what nobody has come back for, by hours online and not by the dat
   isConnected.mockReturnValue(true);
   upstream.changed.notify();
   await untilHour(71);
-  expect(held()).toEqual(['pods', 'nodes', 'secrets', 'leases']);
-  await keep('kubelet', 'pods');
+  expect(held()).toEqual(['pods', 'nodes', 'secrets', 'leases', 'configmaps']);
+  const ownPods = {
+    owner: 'kubelet',
+    question: { ...listOf('pods'), fieldSelector: 'spec.nodeName=till' },
+    form: 'object',
+  } as const;
+  const spec = { containers: [{ name: 'app', envFrom: [{ configMapRef: { name: 'a' } }] }] };
+  const row = Buffer.from(JSON.stringify({ metadata: { namespace: 'shop', name: 'a', uid: '1' }, spec }));
+  await holdings.keep(holdingId('kubelet', ownPods.question, 'object'), ownPods, new Map([['shop/a', row]]));
   await untilHour(74);
-  expect(held()).toEqual(['pods', 'nodes']);
+  // The ConfigMap has not been read since the start, but the pod could not start again without it.
+  expect(held()).toEqual(['pods', 'nodes', 'configmaps']);
   expect(await store.entries('token/')).toEqual(new Map());
-  expect((await store.entries('row/')).size).toBe(2);
+  expect((await store.entries('row/')).size).toBe(3);
   scope.abort();
   await running;
 });
