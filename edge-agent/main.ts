@@ -3,10 +3,14 @@
 import { Command } from 'commander';
 import { InputError } from '../lib/runtime/errors.ts';
 import { nodeCommands } from './command.ts';
+import { followRunningVersion, selfCheckCommand } from './upgrade/command.ts';
+import { agentVersion } from './upgrade/version.ts';
 
-const program = new Command('rockpool').description('Rockpool on a node');
+const program = new Command('rockpool').description('Rockpool on a node').version(agentVersion());
 for (const make of nodeCommands) program.addCommand(make());
+program.addCommand(selfCheckCommand(), { hidden: true });
 try {
+  await followRunningVersion(process.argv.slice(2));
   await program.parseAsync();
 } catch (error) {
   console.error(error instanceof InputError ? `error: ${error.message}` : error);
