@@ -6,6 +6,7 @@ import { networkBenchmark } from './network/benchmark.ts';
 import { offlineStartBenchmark } from './offline-start/benchmark.ts';
 import { resumeBenchmark } from './resume/benchmark.ts';
 import { scaleBenchmark } from './scale/benchmark.ts';
+import { statusBenchmark } from './status/benchmark.ts';
 import { latencyBenchmark, trafficBenchmark } from './traffic/benchmark.ts';
 import { fleetBenchmark } from './versions/benchmark.ts';
 
@@ -17,6 +18,7 @@ export const BENCHMARKS: ReadonlyMap<string, AnyBenchmark> = new Map<string, Any
   ['offline-start', offlineStartBenchmark],
   ['fleet', fleetBenchmark],
   ['network', networkBenchmark],
+  ['status', statusBenchmark],
   ['scale', scaleBenchmark],
   ['cost', costBenchmark],
 ]);

@@ -4,9 +4,9 @@ import type { OperatorClient } from '../lib/operator/client.ts';
 import { InputError } from '../lib/runtime/errors.ts';
 import { cloudDirOf } from '../local/fleet/layout.ts';
 import type { FleetOptions } from './options.ts';
-import { printable } from './output.ts';
+import { note, printable } from './output.ts';
 
-export async function connect({ dir, fleet }: FleetOptions): Promise<OperatorClient> {
+async function clientFor({ dir, fleet }: FleetOptions): Promise<OperatorClient> {
   if (fleet) return (await import('./stack.ts')).connectToStack(fleet);
   const { isCloudServing, readCloudEndpoint } = await import('../local/cloud/control.ts');
   if (!(await isCloudServing(cloudDirOf(dir)))) {
@@ -16,6 +16,13 @@ export async function connect({ dir, fleet }: FleetOptions): Promise<OperatorCli
   }
   const { OperatorClient } = await import('../lib/operator/client.ts');
   return OperatorClient.withToken(await readCloudEndpoint(cloudDirOf(dir)));
+}
+
+/** On a terminal, any call that takes long says that it is still at work. */
+export async function connect(options: FleetOptions): Promise<OperatorClient> {
+  const operator = await clientFor(options);
+  if (process.stderr.isTTY) operator.onSlowCall = (seconds) => note(`Waiting for the fleet to answer (${seconds} s)`);
+  return operator;
 }
 
 export function describeClusters(names: readonly string[]): string {

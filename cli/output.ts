@@ -20,6 +20,16 @@ export function note(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
 
+/** Replaces what a terminal shows. What does not fit is cut off, so that the top, which matters most, stays in sight. */
+export function redraw(text: string): void {
+  const { rows, columns } = process.stdout;
+  const [height, width] = [Math.max(2, (rows || 24) - 1), columns || 80];
+  const lines = printable(text).split('\n');
+  const shown =
+    lines.length > height ? [...lines.slice(0, height - 1), `(${lines.length - height + 1} more lines)`] : lines;
+  process.stdout.write(`\x1b[H${shown.map((line) => `\x1b[2K${line.slice(0, width)}\n`).join('')}\x1b[J`);
+}
+
 export function printJson(value: unknown): void {
   print(JSON.stringify(value, undefined, 2));
 }

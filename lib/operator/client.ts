@@ -4,7 +4,7 @@ import { type Query, withQuery } from '../kube/client.ts';
 import { HttpOrigin, readBody } from '../net/http.ts';
 import { httpErrorSchema } from '../protocol/enrolment.ts';
 import { describeIssues, InputError, messageOf } from '../runtime/errors.ts';
-import { Backoff, Scope } from '../runtime/tasks.ts';
+import { Backoff, Scope, sleep } from '../runtime/tasks.ts';
 import * as api from './api.ts';
 import {
   type ClusterRequest,
@@ -20,6 +20,7 @@ import { type UsageHistory, type UsageQuery, usageHistorySchema, usagePath } fro
 const CALL_TIMEOUT_MS = 40_000;
 const MAX_ANSWER_BYTES = 10 * 1024 * 1024;
 const MAX_ATTEMPTS = 5;
+const SLOW_SECONDS = 4;
 
 export interface OperatorRequest {
   readonly method: string;
@@ -65,6 +66,8 @@ function parseOrUndefined(json: Buffer): unknown {
 export class OperatorClient implements Disposable {
   readonly #base: string;
   readonly #origin: HttpOrigin;
+  /** Told every few seconds of a call that is still under way. */
+  onSlowCall?: (seconds: number) => void;
 
   constructor(
     { url, ca }: { readonly url: string; readonly ca?: string },
@@ -159,6 +162,8 @@ export class OperatorClient implements Disposable {
   async call<T>(method: string, path: string, schema: z.ZodType<T>, json?: object): Promise<T> {
     const request = { method, url: new URL(this.#base + path), body: json && Buffer.from(JSON.stringify(json)) };
     const backoff = new Backoff(200, 3000);
+    using calling = new Scope();
+    void this.#tellWhileSlow(calling.signal);
     let { status, answer } = await this.#send(request);
     for (let attempt = 1; attempt < MAX_ATTEMPTS && (status === 429 || status === 503); attempt++) {
       await backoff.wait();
@@ -169,6 +174,14 @@ export class OperatorClient implements Disposable {
     if (parsed.success) return parsed.data;
     const fault = describeIssues(parsed.error);
     throw new OperatorError(status, `Cannot read the answer of ${this.#base} (${fault}). Use the fleet's own release.`);
+  }
+
+  async #tellWhileSlow(signal: AbortSignal): Promise<void> {
+    for (let seconds = SLOW_SECONDS; this.onSlowCall; seconds += SLOW_SECONDS) {
+      await sleep(SLOW_SECONDS * 1000, signal);
+      if (signal.aborted) return;
+      this.onSlowCall(seconds);
+    }
   }
 
   async #send(request: OperatorRequest): Promise<{ status: number; answer: unknown }> {

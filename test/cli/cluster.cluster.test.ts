@@ -91,11 +91,11 @@ test('a cluster is added with the least access that works, and removed without a
     metadata: { name: 'till', labels: { [POOL_LABEL]: 'shop' }, annotations },
     spec: { taints },
   });
-  expect((await rockpool('status')).stdout).toMatch(/shops +shop +till +dark/);
+  expect((await rockpool('status')).stdout).toMatch(/shops +shop +till +joining/);
 
   expect(await asAdmin('cluster remove typo --force')).toMatchObject({ code: 1, stdout: '' });
   expect(await asAdmin('cluster remove shops --force')).toMatchObject({ code: 0, stdout: 'cluster shops removed\n' });
-  expect(await operator.status()).toEqual({ clusters: [], pools: [] });
+  expect(await operator.status()).toMatchObject({ clusters: [], pools: [] });
   const node = await admin.get(`${NODES_PATH}/till`, nodeSchema);
   expect(JSON.stringify(node)).not.toContain('rockpool.dev');
   expect(node.spec.taints).toContainEqual(taints[1]);

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { z } from 'zod';
 import type { PoolStatus } from '../../lib/operator/api.ts';
 import type { OperatorClient } from '../../lib/operator/client.ts';
+import { RETENTION_DAYS, readEvents } from '../../lib/operator/timeline.ts';
 import { RELAYED_TAINT } from '../../lib/protocol/names.ts';
 import { DEFAULT_GRACE_SECONDS } from '../../lib/protocol/timing.ts';
 import { Scope, sleep } from '../../lib/runtime/tasks.ts';
@@ -104,6 +105,14 @@ export function describePool(rig: Rig, describeMore: () => void): void {
         await rig.admin.putService('default', 'made-while-off');
       });
       describeMore();
+
+      it('finds the pool dark, tells its story, and forgets that after a month', async () => {
+        const story = async (): Promise<string[]> =>
+          (await readEvents(viewer, { cluster: CLUSTER, pool: 'leeds' })).map(({ type }) => type);
+        await eventually(async () => expect((await story()).join()).toMatch(/^PoolCreated.*NodeRelayed.*PoolDark$/));
+        await rig.account.table.age((RETENTION_DAYS + 1) * 86_400_000, 'time');
+        await eventually(async () => expect(await story()).toEqual([]));
+      });
     });
 
     it("brings a node that was off up to date, replaces its key, and then trims the feed's log", async () => {

@@ -31,12 +31,13 @@ export class DynamoDb implements Service, AsyncDisposable {
     return (await this.#scan()).map((item) => JSON.stringify(item));
   }
 
-  /** Dates back each item that says when it was written. */
-  async age(ms: number): Promise<void> {
+  /** Dates back each item that says when it was written, or when it happened. */
+  async age(ms: number, field: 'writtenAt' | 'time' = 'writtenAt'): Promise<void> {
     for (const Item of await this.#scan()) {
-      const written = Item.value.M?.writtenAt;
-      if (!written) continue;
-      written.N = String(Number(written.N) - ms);
+      const when = Item.value.M?.[field];
+      if (!when) continue;
+      if (when.N) when.N = String(Number(when.N) - ms);
+      else when.S = new Date(Date.parse(when.S) - ms).toISOString();
       await this.#send('PutItem', { TableName: this.stack.only('AWS::DynamoDB::Table').name, Item });
     }
   }

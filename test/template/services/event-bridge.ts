@@ -27,7 +27,7 @@ export class EventBridge implements Service {
     const resource = this.stack.arn('events', `event-bus/${input.Entries[0].EventBusName ?? 'default'}`);
     const take = (entry: Json): object => {
       if (this.fails(entry)) return { ErrorCode: 'InternalFailure', ErrorMessage: 'Try again.' };
-      const event = this.#eventOf(entry.Source, entry.DetailType, JSON.parse(entry.Detail));
+      const event = this.#eventOf(entry.Source, entry.DetailType, JSON.parse(entry.Detail), entry.Time);
       this.events.push(event);
       const isFor = (rule: Json): boolean =>
         rule.EventBusName === entry.EventBusName && matches(rule.EventPattern, event);
@@ -49,9 +49,9 @@ export class EventBridge implements Service {
     await Promise.all(rules.map((rule) => this.#deliver(rule, this.#eventOf('aws.events', 'Scheduled Event', {}))));
   }
 
-  #eventOf(source: string, type: string, detail: object): Json {
+  #eventOf(source: string, type: string, detail: object, seconds = Date.now() / 1000): Json {
     const { account, region } = this.stack.place;
-    const time = new Date().toISOString().replace(/\.\d+/, '');
+    const time = new Date(seconds * 1000).toISOString().replace(/\.\d+/, '');
     return {
       version: '0',
       id: randomUUID(),
