@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { StatusError } from '../../lib/kube/status.ts';
+import type { SourceName } from '../metrics/served.ts';
 import type { Caller } from './caller.ts';
 
 export interface Exchange {
@@ -14,6 +15,8 @@ export interface Exchange {
   readonly caller: Caller;
   /** Aborts when the client has gone, or has been answered. */
   readonly signal: AbortSignal;
+  /** Tells the metrics where the rest of the answer comes from. */
+  readonly servedFrom?: (source: SourceName) => void;
 }
 
 // These describe one connection, or are set anew for the next.

@@ -155,7 +155,7 @@ export class Reads {
     const noting: Transport = async (call) => {
       const response = await recorded(call);
       if (response.status === 200 && read.verb !== 'get' && !resumesAt && !read.continued) ledger.notePlain(client);
-      this.#count('upstream', read);
+      this.#count('upstream', request);
       return response;
     };
     await forwardOrElse(noting, { ...exchange, signal: unfiltered.signal }, async () => {
@@ -173,9 +173,10 @@ export class Reads {
     });
   }
 
-  #pipe({ exchange, read, client }: Request, sources: Sources, shape: Shape, form: Form): Promise<void> {
+  #pipe(request: Request, sources: Sources, shape: Shape, form: Form): Promise<void> {
+    const { exchange, read, client } = request;
     const { filters, ledger, timing } = this.parts;
-    const used = ({ name }: Source): void => this.#count(name, read);
+    const used = ({ name }: Source): void => this.#count(name, request);
     const lens = filters.lensFor(exchange, read, form);
     const pipeline = { exchange, read, client, sources, shape, lens, ledger, used, selects: selectorFor(read, form) };
     if (read.verb === 'watch') return new Watch(pipeline, timing()).run();
@@ -186,7 +187,8 @@ export class Reads {
     return this.parts.replica.resources.find((resource) => isSameResource(resource, read.resource));
   }
 
-  #count(source: Source['name'], read: Read): void {
+  #count(source: Source['name'], { exchange, read }: Request): void {
+    exchange.servedFrom?.(source);
     if (source === 'cache' || this.#poolResource(read)) this.counts[source]++;
   }
 
