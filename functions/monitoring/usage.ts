@@ -1,6 +1,6 @@
 // Each pool's month of data, as Prometheus metrics.
 import type { Registry } from 'prom-client';
-import type { PoolUsage } from '../../lib/operator/usage.ts';
+import { BUDGET_STATES, type PoolUsage } from '../../lib/operator/usage.ts';
 import { NOTES } from '../notes/items.ts';
 import type { Table } from '../platform/table.ts';
 import { POOLS } from '../registry/items.ts';
@@ -28,10 +28,21 @@ export function addUsage(to: Registry, pools: readonly MeteredPool[]): void {
   const saved = ofPool('saved_bytes', 'An estimate of what it would have used on top this month, with no agents.');
   const forecast = ofPool('forecast_bytes', 'What it will have used by the end of the month, at its recent rate.');
   const budget = ofPool('budget_bytes', 'Its budget for a month.');
+  const standing = gauge(
+    to,
+    'pool_data_budget_state',
+    '1 for how it stands to its budget.',
+    'cluster',
+    'pool',
+    'state',
+  );
   const measured = ofPool('measured_timestamp_seconds', 'When the latest count was taken.');
   for (const { cluster, pool, ...usage } of pools) {
     const labels = { cluster, pool };
-    if (usage.budget) budget.set(labels, usage.budget.bytes);
+    if (usage.budget) {
+      budget.set(labels, usage.budget.bytes);
+      for (const state of BUDGET_STATES) standing.set({ ...labels, state }, Number(state === usage.budget.state));
+    }
     // A pool that has never been measured has not used nothing.
     if (!usage.measuredAt) continue;
     used.set(labels, usage.used);

@@ -8,6 +8,7 @@ import type { Platform } from '../platform/ports.ts';
 import { updateItem } from '../platform/table.ts';
 import { poolKey } from '../registry/items.ts';
 import type { MemberRequest } from '../registry/member-request.ts';
+import { sendBudgetEvents } from '../usage/budget.ts';
 import { type Absorbed, type Attested, absorb } from './absorb.ts';
 import { NOTES } from './items.ts';
 
@@ -52,9 +53,11 @@ export async function takeNotes(platform: Platform, request: Request): Promise<v
     platform.log.warn({ pool: key, sender: sender.node, count: faults.length, reason: faults[0] }, 'refused notes');
   }
   let absorbed: Absorbed = { next: undefined, lacks: [] };
-  await updateItem(platform.table, NOTES, key, (found) => {
+  const item = await updateItem(platform.table, NOTES, key, (found) => {
     absorbed = absorb(found, pool, batch, now);
     return absorbed.next;
   });
   await request.send({ type: 'noted', re: message.id, lacks: absorbed.lacks.length > 0 ? absorbed.lacks : undefined });
+  // After the answer: an outage of the bus must not have the site send its notes again.
+  if (item) await sendBudgetEvents(platform, item);
 }

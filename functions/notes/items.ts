@@ -57,6 +57,8 @@ export type Summary = z.infer<typeof summarySchema>;
 
 const alertSchema = z.object({
   type: z.enum(['DataBudgetAtRisk', 'DataBudgetExceeded']),
+  /** With its time, an event that is sent again is known for the same one. */
+  at: z.number(),
   detail: z.object({
     cluster: z.string(),
     pool: z.string(),
@@ -79,7 +81,7 @@ const poolNotesSchema = z.object({
   /** The events that have been raised about one budget in one month. */
   raised: z.object({ month: z.string(), budget: z.number(), types: z.array(alertSchema.shape.type) }).optional(),
   /** Until the bus has taken them. */
-  owed: z.object({ since: z.number(), events: z.array(alertSchema) }).optional(),
+  owed: z.array(alertSchema).optional(),
 });
 export type PoolNotes = z.infer<typeof poolNotesSchema>;
 

@@ -104,7 +104,11 @@ export class TestPool {
   /** Unless told otherwise, a new beat that says that the node is Ready and has no uplink. */
   beat(node: string, content: Partial<Omit<Beat, 'signature'>> = {}): Beat {
     const usual = { node, tick: this.platform.now(), count: ++this.#lastCount, uplink: false, ready: true };
-    return signBeat({ ...usual, ...content }, createPrivateKey(this.#deviceOf(node).key));
+    return signBeat({ ...usual, ...content }, this.keyOf(node));
+  }
+
+  keyOf(node: string): KeyObject {
+    return createPrivateKey(this.#deviceOf(node).key);
   }
 
   inbox(node: string): Received<CloudMessage>[] {
