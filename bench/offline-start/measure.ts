@@ -6,9 +6,9 @@ import { isDeepStrictEqual, promisify } from 'node:util';
 import { KubeClient, requireSuccess } from '../../lib/kube/client.ts';
 import { endpointOf } from '../../lib/net/dial.ts';
 import { readBody } from '../../lib/net/http.ts';
-import { programPath } from '../../lib/runtime/programs.ts';
 import { monotonicNow, Scope, sleep } from '../../lib/runtime/tasks.ts';
 import { Child } from '../../local/cluster/child.ts';
+import { agentLaunch } from '../../local/fleet/launch.ts';
 import { nodeLayoutOf } from '../../local/fleet/layout.ts';
 import type { Run } from '../benchmark.ts';
 import { written } from '../figures.ts';
@@ -58,9 +58,9 @@ async function measureRound({ fleet, signal }: Run, subject: Subject): Promise<R
   await promisify(execFile)(process.execPath, ['--eval', ''], { signal: scope.signal });
 
   const { agentConfig, agentLog: logPath } = nodeLayoutOf(fleet.dir, subject.node.name);
-  const args = [programPath('agent'), 'agent', '--config', agentConfig];
+  const launch = agentLaunch(agentConfig);
   const start = monotonicNow();
-  const agent = new Child({ name: 'The agent', command: process.execPath, args, logPath });
+  const agent = new Child({ name: 'The agent', command: process.execPath, ...launch, logPath });
   try {
     await untilListening(agent, subject.first.connection.server, scope.signal);
     const listening = monotonicNow() - start;

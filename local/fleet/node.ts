@@ -12,6 +12,7 @@ import { writeKubeconfig } from '../cluster/kubeconfig.ts';
 import { LOOPBACK, requireFree } from '../cluster/ports.ts';
 import { waitFor } from '../cluster/wait.ts';
 import { readKubeletConnection } from '../stand-in-kubelet/connection.ts';
+import { agentLaunch, type Launch } from './launch.ts';
 import { type NodeLayout, nodeLayoutOf } from './layout.ts';
 import { type NodeAccess, writeNodeFiles } from './node-files.ts';
 import type { NodePlan, Plan } from './plan.ts';
@@ -94,7 +95,8 @@ export class DevNode implements AsyncDisposable {
       if (!(await this.#isServing())) await this.#startAgent();
       if (this.#kubelet?.running) return;
       const { kubeletConfig, kubeletLog } = this.#files;
-      this.#kubelet = this.#run('stand-in kubelet', [programPath('stand-in-kubelet'), kubeletConfig], kubeletLog);
+      const args = [programPath('stand-in-kubelet'), kubeletConfig];
+      this.#kubelet = this.#run('stand-in kubelet', { args, env: process.env }, kubeletLog);
     });
   }
 
@@ -149,7 +151,7 @@ export class DevNode implements AsyncDisposable {
     await this.#agent?.kill();
     await requireFree(this.plan.ports.agent, `the agent of ${this.name}`);
     await requireFree(this.lanPort, `the LAN of ${this.name}`);
-    const agent = this.#run('agent', [programPath('agent'), 'agent', '--config', agentConfig], agentLog);
+    const agent = this.#run('agent', agentLaunch(agentConfig), agentLog);
     this.#agent = agent;
     if (agent.pid) await writeAtomically(agentPid, `${agent.pid}\n`);
     const what = `the agent of ${this.name} (see ${agentLog})`;
@@ -160,8 +162,8 @@ export class DevNode implements AsyncDisposable {
     await writeKubeconfig(kubeconfig, this.#connection);
   }
 
-  #run(role: string, args: readonly string[], logPath: string): Child {
-    const env = { ...process.env, ...this.env };
+  #run(role: string, { args, env: usual }: Launch, logPath: string): Child {
+    const env = { ...usual, ...this.env };
     return this.site.adopt(
       new Child({ name: `The ${role} of ${this.name}`, command: process.execPath, args, logPath, env }),
     );

@@ -4,15 +4,7 @@
 // npm, the AWS SDK's own dependencies would float to releases that no longer run on Node.js 20.
 import { declareConstruct } from './declarations.mjs';
 import { devicePackage, storeBesideProgram } from './device-package.mjs';
-
-// zod's messages in other languages are more than half of it, and `z.locales` keeps them from being shaken out.
-const englishZod = {
-  name: 'english-zod',
-  setup: ({ onLoad }) =>
-    onLoad({ filter: /zod[/\\]v4[/\\]locales[/\\]index\.js$/ }, () => ({
-      contents: "export { default as en } from './en.js';",
-    })),
-};
+import { bareMqtt, englishZod, shakenZod } from './slimming.mjs';
 
 const selfContained = {
   // Bundled CommonJS dependencies still call require() for Node's own modules.
@@ -43,7 +35,11 @@ export const programs = {
   agent: {
     entry: 'edge-agent/main.ts',
     ...selfContained,
-    plugins: [englishZod, storeBesideProgram],
+    plugins: [englishZod, shakenZod, bareMqtt, storeBesideProgram],
+    // Names and short lines stay, so that a stack trace in a node's log can still be read.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
     splitting: true,
     finish: devicePackage,
   },
