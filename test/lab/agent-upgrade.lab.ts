@@ -41,8 +41,8 @@ async function logOf(node: LabNode): Promise<Line[]> {
 const versionOn = async (node: LabNode): Promise<string> => (await rockpool(node, ['--version'])).trim();
 const stageOn = async (node: LabNode): Promise<string> => node.run('cut', '-d', ' ', '-f1', `${RELEASES}/choice`);
 
-/** What an upgrade must leave as it is. */
-async function undisturbed(node: LabNode): Promise<object> {
+/** What an upgrade must leave as it is. Even a moment of NotReady would move the condition's time. */
+async function undisturbed(node: LabNode) {
   const ready = `--output=jsonpath={.status.conditions[?(@.type=="Ready")]['status','lastTransitionTime']}`;
   return {
     containers: (await containersOn(node)).map(({ id }) => id).sort(),
@@ -62,6 +62,10 @@ async function publish(version: string, rollout: RolloutPlan, prologue = ''): Pr
   await uploadAgentRelease(operator, { content: bytes.toString('base64'), trust: key.publicKey });
   const draft = { releases: {}, agents: { stable: agentRefOf(built, bytes) }, rollout };
   await publishList(operator, await readPublishedList(operator), draft, key, { supersede: true });
+}
+
+async function setWindow(maintenanceWindow: string): Promise<void> {
+  await lab.cloud.operator.patchPool({ cluster: CLUSTER_NAME, name: shop.name, settings: { maintenanceWindow } });
 }
 
 async function join(pool: LabPool): Promise<void> {
@@ -126,19 +130,36 @@ test('the broken build is rolled back, halts its rollout, and never reaches the 
   for (const node of shop.nodes) expect(await node.run('ls', RELEASES), node.name).toBe('');
 });
 
-test('a good build crosses a pool with one download, the leader last, and disturbs no pod and no Node', async () => {
+test('a good build crosses a pool in its window, with one download, the leader last, disturbing no pod or Node', async () => {
   const leader = (await lab.status(shop))?.leader;
   const relayed = shop.nodes.findLast(({ name }) => name !== leader);
   await relayed?.uplink.cut();
   await lab.eventually('one follower is relayed', async () => {
     expect((await lab.status(shop))?.nodes).toContainEqual(expect.objectContaining({ state: 'relayed' }));
   });
-  const before = await Promise.all(shop.nodes.map(undisturbed));
+  const nodes = [canary, ...shop.nodes];
+  const before = await lab.eventually('every node is Ready', async () => {
+    const states = await Promise.all(nodes.map(undisturbed));
+    for (const { ready } of states) expect(ready).toMatch(/^True \d{4}-/);
+    return states;
+  });
+  const inThreeDays = new Date(Date.now() + 3 * 86_400_000).toUTCString().slice(0, 3);
+  await setWindow(`${inThreeDays} 02:00-04:00 UTC`);
   await publish(GOOD, {});
-  for (const node of [canary, ...shop.nodes]) {
-    await lab.eventually(`${node.name} has passed its trial`, async () =>
-      expect(await stageOn(node)).toBe('probation\n'),
-    );
+  await lab.eventually('the canary, which has no window, takes its turn, and the shop waits', async () => {
+    expect(await stageOn(canary)).toMatch(/^(trial|probation)/);
+    for (const node of shop.nodes) {
+      const step = (await logOf(node)).findLast(({ phase }) => phase);
+      expect(step, node.name).toMatchObject({ wanted: GOOD, reason: 'it waits for the maintenance window' });
+    }
+  });
+
+  await setWindow('00:00-24:00 UTC');
+  for (const node of nodes) {
+    await lab.eventually(`${node.name} has passed its trial`, async () => {
+      expect(await stageOn(node)).toBe('probation\n');
+      expect(await logOf(node)).toContainEqual(expect.objectContaining({ phase: 'current', running: GOOD }));
+    });
   }
 
   const logs = await Promise.all(shop.nodes.map(logOf));
@@ -153,7 +174,7 @@ test('a good build crosses a pool with one download, the leader last, and distur
   const times = turns.flatMap(({ from, to }) => [from, to]);
   expect(times.every(Number.isFinite)).toBe(true);
   expect(times, 'one at a time').toEqual(times.toSorted((a, b) => a - b));
-  expect(await Promise.all(shop.nodes.map(undisturbed))).toEqual(before);
+  expect(await Promise.all(nodes.map(undisturbed))).toEqual(before);
   expect(await Promise.all(shop.nodes.map(versionOn))).toEqual([GOOD, GOOD, GOOD]);
 });
 
