@@ -50,6 +50,8 @@ if [ -f "$folder/node-options" ]; then
     case $option in -*) flags="$flags $option" ;; [A-Za-z_]*=*) export "$option" ;; esac
   done < "$folder/node-options"
 fi
+# The system may have upgraded Node.js to one that has dropped a flag.
+if ! "$node" $flags --version > /dev/null; then echo 'The agent starts without its flags for Node.js.' >&2; flags=; fi
 export ${RELEASES_VARIABLE}="$releases" ${JOINED_VARIABLE}="$joined" ${CONFIG_VARIABLE}="$config"
 exec "$node" $flags "$folder/main.js" agent --config "$config"
 `;

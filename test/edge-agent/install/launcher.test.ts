@@ -18,7 +18,7 @@ describe.runIf(process.platform === 'linux')('the launcher', () => {
   }
 
   function launch(env: object = {}, ...args: string[]): string {
-    const node = write('node', '#!/bin/sh\necho $POOL_SIZE "$@"\n');
+    const node = write('node', '#!/bin/sh\n[ "$1" != --dropped ] || exit 9\necho $POOL_SIZE "$@"\n');
     const script = write('launch.sh', launcherScript({ node, folder: join(layout.programs, 'first') }, layout));
     const options = { env: { PATH: process.env.PATH, ...env }, encoding: 'utf8', stdio: 'pipe' } as const;
     return execFileSync('/bin/sh', [script, ...args], options).replaceAll(layout.root, '');
@@ -75,5 +75,10 @@ describe.runIf(process.platform === 'linux')('the launcher', () => {
     write('releases/choice', 'settled new old');
     write('releases/new/node-options', '# --no, and A=b\n--max-old-space-size=64\n\nPOOL_SIZE=2\n--expose=*\n');
     expect(launch()).toMatch(/^2 --max-old-space-size=64 --expose=\* \/opt/);
+  });
+
+  it('starts the agent without its flags if Node.js no longer knows one', () => {
+    write('first/node-options', '--dropped\nPOOL_SIZE=2\n');
+    expect(launch()).toMatch(/^2 \/opt\/rockpool\/first\/main.js agent/);
   });
 });
