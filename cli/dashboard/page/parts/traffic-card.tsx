@@ -88,15 +88,16 @@ function Chart({ step, points, height }: UsageHistory & { readonly height: numbe
 }
 
 interface TrafficProps {
+  readonly title?: string;
   readonly cluster?: string;
   readonly pool?: string;
   readonly height?: number;
 }
 
-export function TrafficCard({ cluster, pool, height = 170 }: TrafficProps): JSX.Element {
+export function TrafficCard({ title = 'Traffic', cluster, pool, height = 170 }: TrafficProps): JSX.Element {
   const live = useLive('usage', { step: useRoute().query.get('step') ?? 'hour', cluster, pool });
   return (
-    <Card title="Traffic" aside={<Choices label="Time span" param="step" choices={SPANS} />}>
+    <Card title={title} aside={<Choices label="Time span" param="step" choices={SPANS} />}>
       <Loaded live={live}>
         {(history) =>
           history.points.some(({ used, saved }) => used + saved > 0) ? (

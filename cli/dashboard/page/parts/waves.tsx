@@ -106,7 +106,7 @@ export function Waves({ plan, waves, state }: RolloutView): JSX.Element {
           <li key={name}>
             <div>
               <strong>{name}</strong>
-              <p class="faint">{wave ? selectionOf(wave) : index > 0 ? 'all the rest' : 'everything'}</p>
+              <p class="faint">{wave ? selectionOf(wave) : index > 0 ? 'in no earlier wave' : 'everything'}</p>
             </div>
             <div>
               <Progress title="Agents" tally={tallyOf(agents)} />

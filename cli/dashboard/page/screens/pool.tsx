@@ -37,7 +37,7 @@ function Figures({ row: { leader, nodes, tunnels, usage }, epoch }: PoolDetail):
         <NodeStates counts={nodes} />
       </Figure>
       <Figure title="Tunnels" value={tunnels ? number(tunnels.direct) : '–'}>
-        {tunnels ? <span>{counted(tunnels.transit, 'pool')} in transit</span> : 'its network is off'}
+        {tunnels ? <span>and {counted(tunnels.transit, 'pool')} by transit</span> : 'its network is off'}
         {!!tunnels?.none && <Badge tone="warn">{number(tunnels.none)} unreached</Badge>}
       </Figure>
       <DataFigures usage={usage} />

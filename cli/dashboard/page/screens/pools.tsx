@@ -17,7 +17,7 @@ function Tunnels({ tunnels }: PoolRow): JSX.Element | undefined {
   return (
     tunnels && (
       <span class="tags">
-        {tunnels.direct} direct{tunnels.transit > 0 && `, ${tunnels.transit} in transit`}
+        {tunnels.direct} direct{tunnels.transit > 0 && `, ${tunnels.transit} by transit`}
         {tunnels.none > 0 && <Badge tone="warn">{tunnels.none} unreached</Badge>}
       </span>
     )

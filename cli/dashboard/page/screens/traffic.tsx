@@ -34,7 +34,7 @@ export function Traffic({ pools, clusters }: Overview): JSX.Element {
       <Heading title="Traffic">
         <p>Counted at the agents, so without image pulls or pods' own traffic. What is saved is an estimate.</p>
       </Heading>
-      <TrafficCard height={240} />
+      <TrafficCard title="The whole fleet" height={240} />
       <div class="tools">
         <Search label="Search pools and labels" />
       </div>
