@@ -1,5 +1,4 @@
 // The agent's configuration file.
-import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { isSubdomain } from '../../lib/kube/selectors.ts';
@@ -9,6 +8,7 @@ import { publicKeySchema } from '../../lib/protocol/releases/keys.ts';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
 import { LOG_LEVELS } from '../../lib/runtime/log.ts';
 import { readUserFile } from '../../lib/runtime/user-file.ts';
+import { readUserText } from '../../lib/runtime/user-text.ts';
 import { metricsSettingsSchema } from '../metrics/settings.ts';
 import { networkSettingsSchema } from '../network/cni/settings.ts';
 
@@ -134,8 +134,8 @@ export function readConfig(path: string): Promise<AgentConfig> {
 
 /** Reads a certificate or key that a setting names. */
 export async function readPem(path: string, setting: string): Promise<string> {
-  const text = await readFile(path, 'utf8').catch((error: unknown) => {
-    throw new InputError(`Cannot read ${setting}: ${messageOf(error)}. Correct the path in the agent's configuration.`);
+  const text = await readUserText(path).catch((error: unknown) => {
+    throw new InputError(`Cannot read ${setting}: ${messageOf(error)} Correct the path in the agent's configuration.`);
   });
   if (!text.includes('-----BEGIN ')) throw new InputError(`${setting} must name a PEM file, and ${path} is not one.`);
   return text;

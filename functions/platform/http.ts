@@ -1,5 +1,6 @@
 // What the functions behind API Gateway share: JSON in, JSON out, and every failure as `{ message }`.
 import type { z } from 'zod';
+import { MAX_JSON_DEPTH, nestsTooDeep } from '../../lib/kube/raw-json.ts';
 import { describeIssues, InputError } from '../../lib/runtime/errors.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
 import { deadlineOf, type Handler, type HttpEvent, type HttpResult, httpEventSchema } from './invocation.ts';
@@ -40,6 +41,7 @@ export function parseBody<T>(
 ): T {
   const bytes = Buffer.from(body, isBase64Encoded ? 'base64' : 'utf8');
   if (bytes.length > maxBytes) throw new Refusal(413, `The body is over the limit of ${maxBytes} bytes.`);
+  if (nestsTooDeep(bytes)) throw new InputError(`The body nests over ${MAX_JSON_DEPTH} deep.`);
   let value: unknown;
   try {
     value = JSON.parse(new TextDecoder().decode(bytes) || '{}');

@@ -14,7 +14,7 @@ import {
 import { exportPublicKey } from '../protocol/signatures.ts';
 import { codeOf, InputError, messageOf } from '../runtime/errors.ts';
 import { writeAtomically } from '../runtime/files.ts';
-import { readUserText } from '../runtime/user-file.ts';
+import { readUserText } from '../runtime/user-text.ts';
 
 const keyFileSchema = z.object({ format: z.literal(1), privateKey: z.base64(), rotations: rotationsSchema });
 

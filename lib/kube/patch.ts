@@ -25,34 +25,55 @@ function objectsIn(list: unknown): JsonObject[] {
   return Array.isArray(list) ? list.filter(isJsonObject) : [];
 }
 
+type Places = Map<unknown, number[]>;
+
+/** Where the elements of each name are. Searching instead would take minutes over the longest list that a body holds. */
+function placesIn(list: readonly JsonObject[], key: string): Places {
+  const places: Places = new Map();
+  for (const [at, { [key]: name }] of list.entries()) {
+    const known = places.get(name);
+    if (known) known.push(at);
+    else places.set(name, [at]);
+  }
+  return places;
+}
+
 function mergeList(held: unknown, patch: unknown, key: string, order: unknown): JsonObject[] {
   const changes = objectsIn(patch);
   // A new list is taken as it is, even with two elements of one key, as a dual-stack node's addresses have.
   if (!Array.isArray(held) || changes.some(({ $patch }) => $patch === 'replace')) {
     return changes.filter(({ $patch }) => !$patch).map((element) => applyPatch({}, element, 'strategic'));
   }
-  let merged = objectsIn(held);
+  const merged: (JsonObject | undefined)[] = objectsIn(held);
+  const places = placesIn(objectsIn(held), key);
   for (const change of changes) {
-    const at = merged.findIndex((element) => element[key] === change[key]);
-    if (change.$patch === 'delete') merged = merged.filter((element) => element[key] !== change[key]);
-    else if (at < 0) merged = [...merged, applyPatch({}, change, 'strategic')];
-    else merged = merged.with(at, applyPatch(merged[at] ?? {}, change, 'strategic'));
+    const name = change[key];
+    if (change.$patch === 'delete') {
+      for (const at of places.get(name) ?? []) merged[at] = undefined;
+      places.delete(name);
+      continue;
+    }
+    const at = places.get(name)?.[0] ?? merged.length;
+    if (at === merged.length) places.set(name, [at]);
+    merged[at] = applyPatch(merged[at] ?? {}, change, 'strategic');
   }
-  return inOrder(merged, objectsIn(held), objectsIn(order ?? changes), key);
+  return inOrder(objectsIn(merged), objectsIn(held), objectsIn(order ?? changes), key);
 }
 
 /** As the API server does it: what the patch names goes in its order, and the rest stay near their old neighbours. */
 function inOrder(merged: JsonObject[], held: JsonObject[], order: JsonObject[], key: string): JsonObject[] {
-  const placeIn = (list: JsonObject[], element: JsonObject): number =>
-    list.findIndex((other) => other[key] === element[key]);
-  const others = merged.filter((element) => placeIn(order, element) < 0);
-  const named = merged.filter((element) => !others.includes(element));
-  named.sort((a, b) => placeIn(order, a) - placeIn(order, b));
-  const ordered = named.flatMap((element) => {
-    const later = others.findIndex((other) => placeIn(held, other) >= placeIn(held, element));
-    return [...others.splice(0, later < 0 ? others.length : later), element];
-  });
-  return [...ordered, ...others];
+  const [before, asked] = [placesIn(held, key), placesIn(order, key)];
+  const placeIn = (places: Places, element: JsonObject): number => places.get(element[key])?.[0] ?? -1;
+  // Taken from the end.
+  const others = merged.filter((element) => !asked.has(element[key])).reverse();
+  const named = merged.filter((element) => asked.has(element[key]));
+  const ordered: JsonObject[] = [];
+  for (const element of named.sort((a, b) => placeIn(asked, a) - placeIn(asked, b))) {
+    const later = others.findLastIndex((other) => placeIn(before, other) >= placeIn(before, element));
+    for (const other of others.splice(later + 1).reverse()) ordered.push(other);
+    ordered.push(element);
+  }
+  return [...ordered, ...others.reverse()];
 }
 
 export function applyPatch(object: JsonObject, patch: JsonObject, type: 'strategic' | 'merge'): JsonObject {
@@ -75,9 +96,10 @@ export function applyPatch(object: JsonObject, patch: JsonObject, type: 'strateg
 /** Conditions have many owners, so only those that differ are named. Each is given whole. */
 function conditionsPatch(from: unknown, to: unknown): JsonObject[] {
   const [before, after] = [objectsIn(from), objectsIn(to)];
-  const gone = before.filter(({ type }) => !after.some((condition) => condition.type === type));
+  const [had, kept] = [placesIn(before, 'type'), placesIn(after, 'type')];
+  const gone = before.filter(({ type }) => !kept.has(type));
   const changed = after.flatMap((condition) => {
-    const held = before.find(({ type }) => type === condition.type);
+    const held = before[had.get(condition.type)?.[0] ?? -1];
     return isDeepStrictEqual(held, condition) ? [] : [{ ...makePatch(held ?? {}, condition), ...condition }];
   });
   return [...changed, ...gone.map(({ type }) => ({ type, $patch: 'delete' }))];

@@ -1,5 +1,6 @@
 // Reads the protobuf bodies that kubelet sends, into the JSON that the API server would take instead.
 import { PbfReader } from 'pbf';
+import { MAX_JSON_DEPTH, nestsTooDeep } from './raw-json.ts';
 import { badRequest } from './status.ts';
 
 type Scalar = 'string' | 'strings' | 'integer' | 'time' | 'map';
@@ -73,10 +74,15 @@ function readMessage(bytes: Uint8Array, type: MessageType): Record<string, unkno
   return message;
 }
 
+function readJson(body: Buffer): unknown {
+  if (nestsTooDeep(body)) throw new Error(`it nests over ${MAX_JSON_DEPTH} deep`);
+  return JSON.parse(body.toString());
+}
+
 /** Takes JSON as it is, so that callers need not care which a client sent. */
 export function decodeBody(body: Buffer, contentType: string | undefined, type: MessageType): unknown {
   try {
-    if (!contentType?.startsWith(PROTOBUF)) return JSON.parse(body.toString());
+    if (!contentType?.startsWith(PROTOBUF)) return readJson(body);
     if (!body.subarray(0, MAGIC.length).equals(MAGIC)) throw new Error('it does not start as Kubernetes protobuf does');
     const envelope = new PbfReader(body.subarray(MAGIC.length));
     let object: unknown;

@@ -37,6 +37,18 @@ class Nesting {
   }
 }
 
+/** Schemas, patches and `JSON.stringify` recurse, and overflow the stack at a few thousand levels. */
+export const MAX_JSON_DEPTH = 128;
+
+export function nestsTooDeep(json: Uint8Array): boolean {
+  const nesting = new Nesting();
+  for (let at = 0; at < json.length; at++) {
+    nesting.step(json[at]);
+    if (nesting.depth > MAX_JSON_DEPTH) return true;
+  }
+  return false;
+}
+
 export interface Member {
   /** Where the member starts, just after the `{` or `,` before it. */
   readonly start: number;

@@ -1,52 +1,26 @@
 // Turns a kubeconfig into a connection, running its credential plugin if it has one.
-import { readFile, stat } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { z } from 'zod';
-import { type KubeConnection, kubeConnectionSchema } from '../kube/client.ts';
-import { codeOf, InputError, messageOf } from '../runtime/errors.ts';
+import type { KubeConnection } from '../kube/client.ts';
+import { InputError, messageOf } from '../runtime/errors.ts';
 import type { ContextClues } from './eks-kubeconfig.ts';
+import { type ChosenContext, readContext } from './kubeconfig-file.ts';
 
-const pluginSchema = z.object({
-  args: z.array(z.string()).nullish(),
-  env: z.array(z.object({ name: z.string(), value: z.string() })).nullish(),
-});
 const bearerSchema = z.object({ Authorization: z.string().startsWith('Bearer ') });
 
-async function connectionOf(config: KubeConfig, context: string | undefined): Promise<KubeConnection> {
-  const names = config.getContexts().map(({ name }) => name);
-  const chosen = context || config.getCurrentContext() || (names.length === 1 ? names[0] : undefined);
-  if (names.length === 0) throw new Error('it has no contexts. Is it a kubeconfig?');
-  if (!chosen || !names.includes(chosen)) {
-    throw new Error(
-      `it has no ${chosen ? `context "${chosen}"` : 'current context'}. Choose from: ${names.join(', ')}`,
-    );
-  }
-  config.setCurrentContext(chosen);
-
-  const cluster = config.getCurrentCluster();
-  if (!cluster) throw new Error(`context "${chosen}" names a cluster that the file does not define`);
-  const { server, tlsServerName: serverName } = cluster;
-  if (!kubeConnectionSchema.safeParse({ server }).success) throw new Error(`its server must be an https:// URL`);
-  if (cluster.skipTLSVerify) throw new Error("it sets insecure-skip-tls-verify. Give the cluster's CA instead");
-  if (cluster.proxyUrl) throw new Error('it sets proxy-url, and Rockpool must reach the API server directly');
-
+async function connectionOf({ cluster, user, place }: ChosenContext): Promise<KubeConnection> {
+  // Loading this library takes about a second, which no other command should pay.
+  const { KubeConfig } = await import('@kubernetes/client-node');
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser(cluster, user);
   const options: RequestOptions = {};
-  await config.applyToHTTPSOptions(options);
+  await config.applyToHTTPSOptions(options).catch((error: unknown) => {
+    throw new InputError(`${place}: ${messageOf(error).split('\n')[0]}`);
+  });
   const token = bearerSchema.safeParse(options.headers).data?.Authorization.slice('Bearer '.length).trim();
   const [ca, cert, key] = [options.ca, options.cert, options.key].map((pem) => pem?.toString());
-  if (!token && !cert) throw new Error(`context "${chosen}" has no client certificate, token or credential plugin`);
-  return { server, serverName, ca, cert, key, token };
-}
-
-function cluesOf(config: KubeConfig, { server }: KubeConnection): ContextClues {
-  const plugin = pluginSchema.safeParse(config.getCurrentUser()?.exec).data;
-  return {
-    clusterName: config.getCurrentCluster()?.name ?? '',
-    server,
-    args: plugin?.args ?? [],
-    env: plugin?.env ?? [],
-  };
+  if (token || cert) return { server: cluster.server, serverName: cluster.tlsServerName, ca, cert, key, token };
+  throw new InputError(`${place}: user "${user.name}" has no client certificate, token or credential plugin`);
 }
 
 export interface KubeContext {
@@ -56,20 +30,18 @@ export interface KubeContext {
 
 /** Uses the file's current context unless one is named. */
 export async function loadContext(path: string, context?: string): Promise<KubeContext> {
-  // Loading this library takes about a second, which no other command should pay.
-  const { KubeConfig } = await import('@kubernetes/client-node');
-  const config = new KubeConfig();
   try {
-    // The library fails on this with a TypeError. It is what a redirected command leaves when it fails.
-    if ((await stat(path)).isFile() && !(await readFile(path, 'utf8')).trim()) throw new Error('it is empty');
-    config.loadFromFile(path);
-    const connection = await connectionOf(config, context);
-    return { connection, clues: cluesOf(config, connection) };
+    const chosen = await readContext(path, context);
+    const { cluster, plugin } = chosen;
+    const clues = {
+      clusterName: cluster.name,
+      server: cluster.server,
+      args: plugin?.args ?? [],
+      env: plugin?.env ?? [],
+    };
+    return { connection: await connectionOf(chosen), clues };
   } catch (error) {
-    // After its first line, a YAML error quotes the file, keys and all.
-    const [cause] = messageOf(error).split('\n');
-    const missing = codeOf(error) === 'ENOENT' && cause?.includes(path);
-    throw new InputError(`Cannot use the kubeconfig ${path}: ${missing ? 'there is no such file' : cause}`);
+    throw error instanceof InputError ? new InputError(`Cannot use the kubeconfig ${error.message}`) : error;
   }
 }
 

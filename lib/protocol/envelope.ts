@@ -1,12 +1,15 @@
 // The frame around every message, over MQTT and on the LAN: a version byte, one line of JSON, then a binary body.
 // A new field or message type keeps the version, because readers ignore fields that they do not know.
 import type { z } from 'zod';
+import { MAX_JSON_DEPTH, nestsTooDeep } from '../kube/raw-json.ts';
 import { describeIssues, InputError } from '../runtime/errors.ts';
 
 export const PROTOCOL_VERSION = 1;
 
 const NEWLINE = 0x0a;
-const MAX_HEADER_BYTES = 128 * 1024;
+export const MAX_HEADER_BYTES = 128 * 1024;
+/** An empty part is four bytes to send, and a hundred to hold. */
+const MAX_PARTS = 20_000;
 
 /** A message that is malformed, oversized, forged or of an unknown version. */
 export class ProtocolError extends InputError {
@@ -16,6 +19,7 @@ export class ProtocolError extends InputError {
 export type Received<Message> = Message & { readonly body: Buffer };
 
 export function parseJson<T>(json: Buffer, schema: z.ZodType<T>): T {
+  if (nestsTooDeep(json)) throw new ProtocolError(`the message nests over ${MAX_JSON_DEPTH} deep`);
   let value: unknown;
   try {
     value = JSON.parse(json.toString());
@@ -79,10 +83,6 @@ export class PartReader {
     return parts;
   }
 
-  end(): void {
-    if (this.#held > 0 || this.#length !== undefined) throw new ProtocolError('the data ends in the middle of a part');
-  }
-
   #take(size: number): Buffer {
     const [only] = this.#chunks;
     const all = only && this.#chunks.length === 1 ? only : Buffer.concat(this.#chunks);
@@ -93,8 +93,14 @@ export class PartReader {
 }
 
 export function splitParts(bytes: Buffer): Buffer[] {
-  const reader = new PartReader(bytes.length);
-  const parts = reader.push(bytes);
-  reader.end();
+  const parts: Buffer[] = [];
+  for (let at = 0; at < bytes.length; ) {
+    if (parts.length === MAX_PARTS) throw new ProtocolError(`the data has over ${MAX_PARTS} parts`);
+    const start = at + 4;
+    at = start + (start > bytes.length ? 0 : bytes.readUInt32BE(at));
+    if (at > bytes.length) throw new ProtocolError('the data ends in the middle of a part');
+    // A copy, so that keeping one part does not pin the others.
+    parts.push(Buffer.from(bytes.subarray(start, at)));
+  }
   return parts;
 }

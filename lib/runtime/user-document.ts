@@ -1,35 +1,9 @@
 // Parses YAML or JSON into a tree that remembers where each value stands, and how it was spelled.
-import {
-  type Alias,
-  type Document,
-  isAlias,
-  isMap,
-  isScalar,
-  isSeq,
-  type Node,
-  parseAllDocuments,
-  type Scalar,
-  type ScalarTag,
-  visit,
-  type YAMLError,
-} from 'yaml';
+import { type Alias, type Document, isAlias, isMap, isScalar, isSeq, type Node, type Scalar, visit } from 'yaml';
+import { DocumentError, MAX_DEPTH, MAX_VALUES, readDocuments } from './user-syntax.ts';
 
-/** These bound what aliases can expand to, a circular one included. */
-const MAX_VALUES = 500_000;
+/** With the limits on values and depth, this bounds what aliases can expand to, a circular one included. */
 const MAX_CHARACTERS = 32 * 1024 * 1024;
-const MAX_DEPTH = 64;
-
-/** A fault at an offset in the text. */
-export class DocumentError extends Error {
-  override readonly name = 'DocumentError';
-
-  constructor(
-    readonly offset: number,
-    message: string,
-  ) {
-    super(message);
-  }
-}
 
 export type Written = { readonly offset: number } & (
   | { readonly kind: 'scalar'; readonly text: string; value: unknown }
@@ -155,37 +129,9 @@ function startOf(node: unknown): number | undefined {
   return isScalar(node) || isMap(node) || isSeq(node) || isAlias(node) ? node.range?.[0] : undefined;
 }
 
-/** What pasting leaves behind. The parser trips over these with words that do not name them. */
-const STRAYS: readonly (readonly [RegExp, string])[] = [
-  [/^ *```/m, 'this line is a Markdown fence. Remove it'],
-  [/^[ \t]*\/[/*]/m, 'a comment starts with "#" here, not with "//" or "/*"'],
-  [/^[^#\n]*\u00a0/m, 'this line has a no-break space. Type a plain space in its place'],
-];
-
-function syntaxError(text: string, { code, pos: [offset], message }: YAMLError): DocumentError {
-  if (code === 'TAB_AS_INDENT') return new DocumentError(offset, 'YAML forbids tabs here. Indent with spaces');
-  for (const [pattern, cause] of STRAYS) {
-    const stray = pattern.exec(text);
-    if (stray && stray.index <= offset) return new DocumentError(stray.index, cause);
-  }
-  return new DocumentError(offset, `this is not valid YAML or JSON: ${message}`);
-}
-
-/** Leaves out the empty documents, such as a trailing `---`. */
-function readDocuments(text: string, { tags }: Dialect): (Document.Parsed | DocumentError)[] {
-  const customTags = tags.map((tag): ScalarTag => ({ tag, resolve: (source) => source }));
-  const documents = parseAllDocuments(text, { customTags, prettyErrors: false, uniqueKeys: false, logLevel: 'silent' });
-  return documents.flatMap<Document.Parsed | DocumentError>((document) => {
-    const { errors, warnings, contents } = document;
-    const fault = errors[0] ?? warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
-    if (fault) return [syntaxError(text, fault)];
-    return contents && !(isScalar(contents) && contents.value === null) ? [document] : [];
-  });
-}
-
 /** The text's one document. */
 export function parseDocument(text: string): Written {
-  const [first, second] = readDocuments(text, YAML_1_2).map((document) => {
+  const [first, second] = readDocuments(text, YAML_1_2.tags).map((document) => {
     if (document instanceof DocumentError) throw document;
     return document;
   });
@@ -197,7 +143,7 @@ export function parseDocument(text: string): Written {
 /** Each document of the text, or its first fault. */
 export function parseDocuments(text: string, dialect: Dialect): (Written | DocumentError)[] {
   const builder = new TreeBuilder(dialect);
-  return readDocuments(text, dialect).flatMap((document) => {
+  return readDocuments(text, dialect.tags).flatMap((document) => {
     if (builder.isSpent) return [];
     try {
       return [document instanceof DocumentError ? document : builder.root(document)];

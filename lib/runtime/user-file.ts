@@ -1,20 +1,15 @@
 // Reads a YAML or JSON file as people save it, and says what is wrong with it by file, line and cause.
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
+import { LineCounter } from 'yaml';
 import { z } from 'zod';
-import { codeOf, InputError, messageOf } from './errors.ts';
+import { InputError, messageOf } from './errors.ts';
 import { nearestName } from './spelling.ts';
-import { DocumentError, locate, parseDocument, plainValueOf, type Written } from './user-document.ts';
+import { locate, parseDocument, plainValueOf, type Written } from './user-document.ts';
+import { DocumentError } from './user-syntax.ts';
+import { readUserText } from './user-text.ts';
 
 type Issue = z.core.$ZodIssue;
 
 const MAX_FAULTS_SHOWN = 10;
-
-const READ_FAULTS: Readonly<Record<string, string>> = {
-  ENOENT: 'there is no such file',
-  EISDIR: 'this is a folder, not a file',
-  EACCES: 'this user may not read it',
-};
 
 const KINDS: Readonly<Record<string, string>> = {
   string: 'text',
@@ -25,21 +20,6 @@ const KINDS: Readonly<Record<string, string>> = {
   object: 'a map of keys and values',
   record: 'a map of keys and values',
 };
-
-export async function readUserText(path: string, maxMegabytes = 4): Promise<string> {
-  const maxBytes = maxMegabytes * 1024 * 1024;
-  // A stream, because a pipe has no size to check beforehand.
-  const bytes = await buffer(createReadStream(path, { end: maxBytes })).catch((error: unknown) => {
-    throw new InputError(`${path}: ${READ_FAULTS[codeOf(error) ?? ''] ?? messageOf(error)}.`);
-  });
-  if (bytes.length > maxBytes)
-    throw new InputError(`${path}: the file is over the limit of ${maxMegabytes} MB. Split it.`);
-  const [first, second] = bytes;
-  const encoding = first === 0xfe || first === 0 ? 'utf-16be' : first === 0xff || second === 0 ? 'utf-16le' : 'utf-8';
-  const text = new TextDecoder(encoding).decode(bytes).replace(/\r+\n?/g, '\n');
-  if (text.includes('\0')) throw new InputError(`${path}: this is not a text file. Save it as UTF-8.`);
-  return text;
-}
 
 /** YAML guesses a scalar's type from its looks. Where the schema wants another, this reads the text again as that. */
 function reread(root: Written, issue: Issue): boolean {
@@ -92,16 +72,19 @@ function faultsOf(root: Written, issue: Issue): DocumentError[] {
   return issue.keys.map((key, index) => fault([...issue.path, key], hints[index] ?? issue.message));
 }
 
-/** Counted from 1. */
-export function lineAt(text: string, offset: number): number {
-  return text.slice(0, offset).split('\n').length;
+/** Finds the line of any offset, counted from 1. */
+export function linesOf(text: string): (offset: number) => number {
+  const lines = new LineCounter();
+  lines.addNewLine(0);
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) lines.addNewLine(at + 1);
+  return (offset) => lines.linePos(offset).line;
 }
 
-function describe(path: string, text: string, faults: readonly DocumentError[]): InputError {
+function describe(placeAt: (offset: number) => string, faults: readonly DocumentError[]): InputError {
   const lines = faults
     .toSorted((a, b) => a.offset - b.offset)
     .slice(0, MAX_FAULTS_SHOWN)
-    .map(({ offset, message }) => `${path}:${lineAt(text, offset)}: ${message}`);
+    .map(({ offset, message }) => `${placeAt(offset)}: ${message}`);
   const more = faults.length - lines.length;
   return new InputError([...lines, ...(more > 0 ? [`and ${more} more`] : [])].join('\n'));
 }
@@ -119,13 +102,15 @@ export async function readUserFile<T>(path: string, schema: z.ZodType<T>): Promi
 
 export async function readLocatedFile<T>(path: string, schema: z.ZodType<T>): Promise<Located<T>> {
   const text = await readUserText(path);
+  const lineAt = linesOf(text);
+  const placeAt = (offset: number): string => `${path}:${lineAt(offset)}`;
   let root: Written;
   try {
     root = parseDocument(text);
   } catch (error) {
-    throw describe(path, text, [error instanceof DocumentError ? error : new DocumentError(0, messageOf(error))]);
+    throw describe(placeAt, [error instanceof DocumentError ? error : new DocumentError(0, messageOf(error))]);
   }
-  const placeOf = (keys: readonly PropertyKey[]): string => `${path}:${lineAt(text, locate(root, keys).at.offset)}`;
+  const placeOf = (keys: readonly PropertyKey[]): string => placeAt(locate(root, keys).at.offset);
   // Rereading one value can bring others into the schema's view. A union could have one reread for ever.
   for (let round = 0; ; round++) {
     const result = schema.safeParse(plainValueOf(root), { error: explain });
@@ -133,6 +118,6 @@ export async function readLocatedFile<T>(path: string, schema: z.ZodType<T>): Pr
     const { issues } = result.error;
     if (round < 4 && issues.filter((issue) => reread(root, issue)).length > 0) continue;
     const faults = issues.flatMap((issue) => faultsOf(root, issue));
-    throw describe(path, text, faults);
+    throw describe(placeAt, faults);
   }
 }

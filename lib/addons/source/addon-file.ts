@@ -3,7 +3,8 @@ import { z } from 'zod';
 import { parseLabelSelector } from '../../kube/selectors.ts';
 import { labelsSchema } from '../../protocol/names.ts';
 import { type Addon, type Declaration, MODES, scalarSchema } from '../../protocol/releases/addon.ts';
-import { type Located, readLocatedFile, readUserText } from '../../runtime/user-file.ts';
+import { type Located, readLocatedFile } from '../../runtime/user-file.ts';
+import { readUserText } from '../../runtime/user-text.ts';
 import { admit, amountOf, refusal } from '../declarations.ts';
 
 const DEFAULT_MAX_LENGTH = 256;

@@ -1,7 +1,8 @@
 // YAML as kubectl reads it: version 1.1 in go-yaml's rendition, where `0644` is octal, `on` is true and a date is text.
 import type { Scalar } from 'yaml';
 import type { Json } from '../../protocol/releases/json.ts';
-import { DocumentError, parseDocuments, type Written } from '../../runtime/user-document.ts';
+import { parseDocuments, type Written } from '../../runtime/user-document.ts';
+import { DocumentError } from '../../runtime/user-syntax.ts';
 
 const TRUE = /^(y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
 const FALSE = /^(n|N|no|No|NO|false|False|FALSE|off|Off|OFF)$/;

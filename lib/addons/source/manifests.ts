@@ -3,8 +3,10 @@ import { basename } from 'node:path';
 import { z } from 'zod';
 import { isJsonObject, jsonText, type Path, valueAt } from '../../protocol/releases/json.ts';
 import { identityOf, isManifest, type Manifest } from '../../protocol/releases/manifest.ts';
-import { childOf, DocumentError, locate, plainValueOf, type Written } from '../../runtime/user-document.ts';
-import { lineAt, readUserText } from '../../runtime/user-file.ts';
+import { childOf, locate, plainValueOf, type Written } from '../../runtime/user-document.ts';
+import { linesOf } from '../../runtime/user-file.ts';
+import { DocumentError } from '../../runtime/user-syntax.ts';
+import { readUserText } from '../../runtime/user-text.ts';
 import { forEachScalar, holdsOnlyText } from '../kinds.ts';
 import { asYamlStream, parseAsKubectl } from './kubectl-yaml.ts';
 import type { Mistakes } from './mistakes.ts';
@@ -87,18 +89,19 @@ function withoutEmptyNamespace(value: unknown): unknown {
 
 export async function readManifests(file: string, mistakes: Mistakes): Promise<SourceObject[]> {
   const text = asYamlStream((await mistakes.during(readUserText(file, MAX_FILE_MEGABYTES))) ?? '');
+  const lineAt = linesOf(text);
   const objects: SourceObject[] = [];
   for (const document of parseAsKubectl(text)) {
     if (document instanceof DocumentError) {
       const isPlaceholder = text.startsWith('${rockpool.', document.offset - 1);
       const message = isPlaceholder ? 'inside { } or [ ], a placeholder needs quotes around it' : document.message;
-      mistakes.add(`${file}:${lineAt(text, document.offset)}`, message);
+      mistakes.add(`${file}:${lineAt(document.offset)}`, message);
       continue;
     }
     for (const item of itemsOf(document)) {
       const placeOf = (path: Path = [], excerpt = ''): string => {
         const { offset } = locate(item, path).at;
-        return `${file}:${lineAt(text, Math.max(offset, text.indexOf(excerpt, offset)))}`;
+        return `${file}:${lineAt(Math.max(offset, text.indexOf(excerpt, offset)))}`;
       };
       const value = plainValueOf(item);
       const fault = identityFault(value, file);

@@ -2,12 +2,11 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import { PbfReader, PbfWriter } from 'pbf';
 import { type KubeObject, readObject } from '../../kube/object.ts';
-import { messageOf } from '../../runtime/errors.ts';
+import { codeOf, messageOf } from '../../runtime/errors.ts';
 import { ProtocolError } from '../envelope.ts';
-import { applyDelta, makeDelta } from './delta.ts';
+import { applyDelta, MAX_STEPS, makeDelta } from './delta.ts';
 import type { Change, FeedState } from './state.ts';
 
-const MAX_EXPANDED_BYTES = 256 * 1024 * 1024;
 const MAX_BASES = 2;
 const MAX_REMEMBERED_UIDS = 200_000;
 
@@ -89,20 +88,30 @@ export class ChangeEncoder {
   }
 }
 
+/** Lists are read to one past their limit, which is enough to have them refused. */
 function readField(field: number, change: EncodedChange, reader: PbfReader): void {
   if (field === COLLECTION) change.collection = reader.readVarint();
   else if (field === DELETED) change.deleted = reader.readBoolean();
-  else if (field === BASE) change.bases.push(reader.readString());
+  else if (field === BASE && change.bases.length <= MAX_BASES) change.bases.push(reader.readString());
   else if (field === LITERALS) change.literals = reader.readBytes();
   else if (field === STEPS) {
     // Read from a reader of its own, so that a false length cannot run past the data.
     const steps = new PbfReader(reader.readBytes());
-    while (steps.pos < steps.length) change.steps.push(steps.readSVarint());
+    while (steps.pos < steps.length && change.steps.length <= MAX_STEPS) change.steps.push(steps.readSVarint());
   }
 }
 
-function* readChanges(compressed: Uint8Array): Generator<EncodedChange> {
-  const reader = new PbfReader(brotliDecompressSync(compressed, { maxOutputLength: MAX_EXPANDED_BYTES }));
+export function expandChanges(compressed: Uint8Array, maxOutputLength: number): Buffer {
+  try {
+    return brotliDecompressSync(compressed, { maxOutputLength });
+  } catch (error) {
+    const cause = codeOf(error) === 'ERR_BUFFER_TOO_LARGE' ? `expand past ${maxOutputLength} bytes` : 'are damaged';
+    throw new ProtocolError(`the feed's changes cannot be read: they ${cause}`);
+  }
+}
+
+function* readChanges(expanded: Uint8Array): Generator<EncodedChange> {
+  const reader = new PbfReader(expanded);
   for (let field = reader.nextField(); field !== 0; field = reader.nextField()) {
     if (field !== CHANGE) continue;
     const change: EncodedChange = { collection: 0, deleted: false, bases: [], steps: [], literals: new Uint8Array() };
@@ -111,17 +120,19 @@ function* readChanges(compressed: Uint8Array): Generator<EncodedChange> {
 }
 
 /** Apply each change to the state before taking the next, which may be based on it. */
-export function* decodeChanges(compressed: Uint8Array, state: FeedState): Generator<Change> {
+export function* decodeChanges(expanded: Uint8Array, state: FeedState, maxBases = MAX_BASES): Generator<Change> {
   try {
-    for (const { collection, deleted, bases, ...delta } of readChanges(compressed)) {
-      if (bases.length > MAX_BASES) throw new ProtocolError(`a change has ${bases.length} bases`);
+    for (const { collection, deleted, bases, ...delta } of readChanges(expanded)) {
+      if (bases.length > maxBases) throw new ProtocolError('a change has too many bases');
       const { objects } = state.collection(collection);
-      const base = bases.map((key) => {
+      const held = bases.map((key) => {
         const object = objects.get(key);
         if (!object) throw new ProtocolError(`a change is based on ${key}, which is not here`);
         return object.json;
       });
-      yield { collection, deleted, object: readObject(applyDelta(Buffer.concat(base), delta)) };
+      // A lone base is not copied, or many small changes on a large object would each cost its size.
+      const base = (held.length === 1 && held[0]) || Buffer.concat(held);
+      yield { collection, deleted, object: readObject(applyDelta(base, delta)) };
     }
   } catch (error) {
     throw new ProtocolError(`the feed's changes cannot be read: ${messageOf(error)}`);

@@ -16,6 +16,10 @@ interface Copy {
   readonly length: number;
 }
 
+/** Each costs its reader memory. What is left of a text after this many is spelled out. */
+const MAX_COPIES = 250_000;
+export const MAX_STEPS = 3 * MAX_COPIES;
+
 /** A match is looked up by this many bytes from a quotation mark. */
 const WINDOW = 20;
 // These two keep the search linear on repetitive text.
@@ -69,7 +73,7 @@ export function makeDelta(base: Buffer, target: Buffer): Delta {
   const literals: Buffer[] = [];
   let written = 0;
   let read = 0;
-  for (const { at, from, length } of findCopies(base, target)) {
+  for (const { at, from, length } of findCopies(base, target).slice(0, MAX_COPIES)) {
     steps.push(at - written, from - read, length);
     literals.push(target.subarray(written, at));
     written = at + length;
@@ -79,6 +83,7 @@ export function makeDelta(base: Buffer, target: Buffer): Delta {
 }
 
 export function applyDelta(base: Buffer, { steps, literals }: Delta): Buffer {
+  if (steps.length > MAX_STEPS) throw new ProtocolError(`a feed change has over ${MAX_COPIES} copies`);
   const pieces: Uint8Array[] = [];
   let size = literals.length;
   let used = 0;
@@ -91,9 +96,9 @@ export function applyDelta(base: Buffer, { steps, literals }: Delta): Buffer {
     if (Math.min(literal, from, length) < 0 || used + literal > literals.length || read > base.length) {
       throw new ProtocolError('a feed change reaches outside its base');
     }
-    if (size > MAX_OBJECT_BYTES) throw new ProtocolError(`a feed object is over ${MAX_OBJECT_BYTES} bytes`);
     pieces.push(literals.subarray(used, used + literal), base.subarray(from, read));
     used += literal;
   }
+  if (size > MAX_OBJECT_BYTES) throw new ProtocolError(`a feed object is over ${MAX_OBJECT_BYTES} bytes`);
   return Buffer.concat([...pieces, literals.subarray(used)]);
 }

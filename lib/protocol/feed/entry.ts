@@ -3,10 +3,11 @@ import type { KeyObject } from 'node:crypto';
 import { PbfReader, PbfWriter } from 'pbf';
 import { ProtocolError } from '../envelope.ts';
 import { seal, unseal } from '../signatures.ts';
-import { decodeChanges } from './changes.ts';
+import { decodeChanges, expandChanges } from './changes.ts';
 import type { AppliedChange, FeedState } from './state.ts';
 
 export const FEED_FORMAT = 1;
+const MAX_EXPANDED_BYTES = 256 * 1024 * 1024;
 
 export interface EntryContent {
   readonly seq: number;
@@ -63,10 +64,11 @@ export function openEntry(sealed: Buffer, clusterKey: KeyObject): Entry {
 /** Applies the entry that follows the state, whole or not at all. */
 export function applyEntry(state: FeedState, entry: Entry): AppliedChange[] {
   if (!entry.changes) throw new ProtocolError(`the feed starts afresh at entry ${entry.seq}`);
+  const changes = expandChanges(entry.changes, MAX_EXPANDED_BYTES);
   const versions = state.versions;
   const applied: AppliedChange[] = [];
   try {
-    for (const change of decodeChanges(entry.changes, state)) applied.push(state.apply(change));
+    for (const change of decodeChanges(changes, state)) applied.push(state.apply(change));
     for (const { collection, version } of entry.relisted) state.setVersion(collection, version);
     if (state.digest() !== entry.digest) throw new ProtocolError(`entry ${entry.seq} does not follow from this state`);
     return applied;

@@ -4,17 +4,22 @@ import type { KeyObject } from 'node:crypto';
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { z } from 'zod';
 import { resourceSchema } from '../../kube/resources.ts';
-import { joinParts, ProtocolError, parseJson, splitParts } from '../envelope.ts';
-import { ChangeEncoder, decodeChanges } from './changes.ts';
+import { joinParts, MAX_HEADER_BYTES, ProtocolError, parseJson, splitParts } from '../envelope.ts';
+import { ChangeEncoder, decodeChanges, expandChanges } from './changes.ts';
 import { type Entry, FEED_FORMAT, openEntry } from './entry.ts';
 import { FeedState } from './state.ts';
 
 export const MAX_SNAPSHOT_BYTES = 64 * 1024 * 1024;
 /** No shift has the memory for more, and a snapshot is only known to be genuine once it has been expanded. */
 const MAX_STATE_BYTES = 512 * 1024 * 1024;
+const MAX_OBJECTS = 1_000_000;
+/** A run, and the largest object at its end. */
+const MAX_RUN_BYTES = 20 * 1024 * 1024;
 
 /** Objects are encoded this much at a time, with other work let in between. */
 const RUN_BYTES = 256 * 1024;
+/** Nothing makes a peer keep to that. */
+const OBJECTS_AT_ONCE = 2000;
 
 /** A state, and the entry that led to it. */
 export interface Snapshot {
@@ -42,6 +47,8 @@ export async function rebuildSnapshot(
 ): Promise<Snapshot> {
   const [manifest, sealed, ...rest] = splitParts(bytes);
   if (!manifest || !sealed) throw new ProtocolError('the snapshot is incomplete');
+  if (manifest.length > MAX_HEADER_BYTES)
+    throw new ProtocolError(`the snapshot's manifest is over ${MAX_HEADER_BYTES} bytes`);
   const { resources, versions } = parseJson(manifest, manifestSchema);
   const entry = openEntry(sealed, clusterKey);
   const state = new FeedState(resources);
@@ -75,12 +82,21 @@ export async function encodeSnapshot(snapshot: Snapshot): Promise<Buffer> {
 
 export function decodeSnapshot(bytes: Buffer, clusterKey: KeyObject): Promise<Snapshot> {
   return rebuildSnapshot(bytes, clusterKey, async (state, runs) => {
-    let size = 0;
+    const used = { encoded: 0, decoded: 0, objects: 0 };
+    const checkSize = (size: number): void => {
+      if (size > MAX_STATE_BYTES) throw new ProtocolError(`the snapshot expands past ${MAX_STATE_BYTES} bytes`);
+    };
     for (const run of runs) {
-      for (const change of decodeChanges(run, state)) {
-        size += change.object.json.length;
-        if (size > MAX_STATE_BYTES) throw new ProtocolError(`the snapshot expands past ${MAX_STATE_BYTES} bytes`);
+      const changes = expandChanges(run, MAX_RUN_BYTES);
+      used.encoded += changes.length;
+      checkSize(used.encoded);
+      // No object of a snapshot has an earlier self, so it has one base at most.
+      for (const change of decodeChanges(changes, state, 1)) {
+        used.decoded += change.object.json.length;
+        checkSize(used.decoded);
+        if (++used.objects > MAX_OBJECTS) throw new ProtocolError(`the snapshot has over ${MAX_OBJECTS} objects`);
         state.apply(change);
+        if (used.objects % OBJECTS_AT_ONCE === 0) await yieldToEventLoop();
       }
       await yieldToEventLoop();
     }

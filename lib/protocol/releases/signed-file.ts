@@ -3,6 +3,7 @@
 import { createHash, sign, verify } from 'node:crypto';
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import { z } from 'zod';
+import { MAX_JSON_DEPTH, nestsTooDeep } from '../../kube/raw-json.ts';
 import { describeIssues } from '../../runtime/errors.ts';
 import { ProtocolError, parseJson } from '../envelope.ts';
 import { importPublicKey } from '../signatures.ts';
@@ -56,23 +57,22 @@ export interface SignedFile {
   readBytes(): Buffer;
 }
 
-const decompress = (compressed: Buffer): Buffer =>
-  brotliDecompressSync(compressed, { maxOutputLength: MAX_CONTENT_BYTES });
-
 function readBytes(kind: Kind, compressed: Buffer): Buffer {
   try {
-    return decompress(compressed);
+    return brotliDecompressSync(compressed, { maxOutputLength: MAX_CONTENT_BYTES });
   } catch {
     throw new ProtocolError(`the ${kind} does not unpack to at most ${MAX_CONTENT_BYTES / 1024 / 1024} MiB`);
   }
 }
 
 function readContent<T>(kind: Kind, compressed: Buffer, schema: z.ZodType<T>): T {
+  const json = readBytes(kind, compressed);
+  if (nestsTooDeep(json)) throw new ProtocolError(`the ${kind} nests over ${MAX_JSON_DEPTH} deep`);
   let content: unknown;
   try {
-    content = parseExactJson(decompress(compressed).toString());
+    content = parseExactJson(json.toString());
   } catch {
-    throw new ProtocolError(`the ${kind} does not unpack to at most ${MAX_CONTENT_BYTES / 1024 / 1024} MiB of JSON`);
+    throw new ProtocolError(`the ${kind} does not unpack to JSON`);
   }
   const parsed = schema.safeParse(content);
   if (!parsed.success) throw new ProtocolError(`the ${kind} is malformed: ${describeIssues(parsed.error)}`);

@@ -35,7 +35,7 @@ test('says why a kubeconfig cannot be used, without quoting its secrets', async 
   await expect(load({}, {})).rejects.toThrow('no client certificate, token or credential plugin');
   await expect(loadKubeconfig(join(dir, 'none'))).rejects.toThrow('there is no such file');
   await writeFile(join(dir, 'empty'), '\n');
-  await expect(loadKubeconfig(join(dir, 'empty'))).rejects.toThrow('it is empty');
+  await expect(loadKubeconfig(join(dir, 'empty'))).rejects.toThrow('empty:1: the file is empty');
   await writeFile(join(dir, 'broken'), 'token: hunter2\n  a: [');
   await expect(loadKubeconfig(join(dir, 'broken'))).rejects.toThrow(/^Cannot use the kubeconfig(?!.*hunter2)/s);
 });

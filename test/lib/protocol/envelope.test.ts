@@ -65,7 +65,7 @@ describe('parts', () => {
       fc.property(fc.array(bytes), cuts, (parts, places) => {
         const reader = new PartReader(40);
         expect(cutUp(joinParts(parts), places).flatMap((chunk) => reader.push(chunk))).toEqual(parts);
-        reader.end();
+        expect(splitParts(joinParts(parts))).toEqual(parts);
       }),
       seeded(),
     );
