@@ -8,12 +8,15 @@ import { seriesSchema } from '../usage/series.ts';
 /** Deflated JSON. Writes are billed by size, and a reader of the whole fleet opens only the part that it needs. */
 const packedSchema = z.instanceof(Uint8Array);
 
+/** Several times the largest pool's notes. */
+const MAX_UNPACKED_BYTES = 4 * 1024 * 1024;
+
 export function pack(value: unknown): Uint8Array<ArrayBuffer> {
   return deflateRawSync(JSON.stringify(value));
 }
 
 export function unpack<T>(packed: Uint8Array, schema: z.ZodType<T>): T {
-  return schema.parse(JSON.parse(inflateRawSync(packed).toString()));
+  return schema.parse(JSON.parse(inflateRawSync(packed, { maxOutputLength: MAX_UNPACKED_BYTES }).toString()));
 }
 
 export const boardSchema = z.object({

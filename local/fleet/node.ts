@@ -105,6 +105,14 @@ export class DevNode implements AsyncDisposable {
     return this.#turns.take(() => this.#powerOff());
   }
 
+  /** Shuts the node down in good order. */
+  stop(): Promise<void> {
+    return this.#turns.take(async () => {
+      await this.#agent?.[Symbol.asyncDispose]();
+      await this.#powerOff();
+    });
+  }
+
   /** A power cut as the LAN sees it: no connection closes, and nothing answers. `kill` or `start` ends it. */
   freeze(): void {
     this.#frozen = true;
