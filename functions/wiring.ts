@@ -65,7 +65,8 @@ export const wiring = {
     triggers: [{ kind: 'topic', channel: 'pool' }],
     uses: { table: ['get', 'put'], secrets: ['get'], eks: ['token'], publisher: ['publish'], events: ['put'] },
     timeoutSeconds: 15,
-    memoryMb: 1024,
+    // It mostly waits for the table and the broker, and runs more often than all the others together.
+    memoryMb: 512,
   },
   feedShift: {
     description: 'Watches clusters for a few minutes, publishes their changes, and notices silent pools',
