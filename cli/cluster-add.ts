@@ -15,7 +15,7 @@ import { keyId } from '../lib/protocol/releases/keys.ts';
 import { InputError } from '../lib/runtime/errors.ts';
 import { findEksEntry, type KubeconfigOptions } from './cluster-eks.ts';
 import { confirm, connect } from './fleet.ts';
-import { note, print } from './output.ts';
+import { note, print, progress } from './output.ts';
 
 export interface AddOptions extends KubeconfigOptions {
   readonly enable?: Feature[];
@@ -111,6 +111,7 @@ async function reach(settings: ClusterOptions, options: AddOptions, context: Kub
   const use = !options.serviceAccount && (before?.access !== 'credentials' || options.eks !== undefined);
   using entry = use || before?.eks ? await findEksEntry(options, context, before) : undefined;
   if (entry) refuseKubeadmOnEks(settings);
+  progress(`Installing the fleet's access in ${context.connection.server}, and checking it from the cloud`);
   const added = await addCluster(operator, context.connection, settings, entry && { entry, use });
 
   const { access, server, features, resources } = added.cluster;

@@ -6,7 +6,7 @@ import { removeClusterAndAccess } from '../lib/operator/remove-cluster.ts';
 import { findEksEntry, type KubeconfigOptions } from './cluster-eks.ts';
 import { confirm, connect } from './fleet.ts';
 import type { RemoveOptions } from './options.ts';
-import { note, print } from './output.ts';
+import { note, print, progress } from './output.ts';
 
 function leftBehind(cluster: ClusterView): string {
   const access = {
@@ -30,6 +30,7 @@ export async function remove(name: string, options: KubeconfigOptions & RemoveOp
 
   const mayHaveEntry = !before || before.eks || options.eks;
   using entry = context && mayHaveEntry ? await findEksEntry(options, context, before) : undefined;
+  progress(`Removing cluster ${name}`);
   const { outcome, warnings } = await (admin
     ? removeClusterAndAccess(operator, admin, { name, force, entry })
     : operator.removeCluster(name, { force }));

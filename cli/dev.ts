@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import type { NodeVerb } from '../local/fleet/control-protocol.ts';
 import { cloudDirOf, DEFAULT_DEV_DIR } from '../local/fleet/layout.ts';
+import { withExamples } from './options.ts';
 
 interface DirFlag {
   readonly dir: string;
@@ -76,10 +77,12 @@ async function faults({ dir, ...wanted }: FaultFlags): Promise<void> {
 
 export function devCommand(): Command {
   const dev = new Command('dev').description('run a whole fleet on this machine, and break it');
-  const command = (name: string, summary: string): Command =>
-    dev.command(name).description(summary).option('--dir <folder>', "the fleet's folder", DEFAULT_DEV_DIR);
+  const command = (name: string, summary: string, example: string): Command =>
+    withExamples(dev.command(name), `dev ${name} ${example}`)
+      .description(summary)
+      .option('--dir <folder>', "the fleet's folder", DEFAULT_DEV_DIR);
 
-  command('up', 'start a fleet, or resume the one in the folder')
+  command('up', 'start a fleet, or resume the one in the folder', '--nodes 4 --pools 2 --detach')
     .option('--nodes <count>', 'how many nodes (default: 3)', wholeNumber)
     .option('--pools <count>', 'how many pools to spread them over (default: 1)', wholeNumber)
     .option('--grace <seconds>', 'node grace period (default: 20, or 50 with --kubeconfig)', wholeNumber)
@@ -87,11 +90,10 @@ export function devCommand(): Command {
     .option('--aws-endpoint <url>', 'use a stand-in for AWS, such as moto or LocalStack')
     .option('--addons', 'run the updater and the manager, so that the cluster gets what you publish')
     .option('--detach', 'return once the fleet is ready, and leave it running')
-    .addHelpText('after', '\nExample:\n  rockpool dev up --nodes 4 --pools 2 --detach')
     .action(up);
 
   for (const { verb, summary, done } of NODE_COMMANDS) {
-    command(verb, summary)
+    command(verb, summary, 'node-1 node-2')
       .argument('<node...>', 'such as node-1')
       .action(async (names: string[], { dir }: DirFlag) => {
         const { commandNodes } = await import('../local/fleet/control-client.ts');
@@ -100,13 +102,13 @@ export function devCommand(): Command {
       });
   }
 
-  command('faults', "make the cloud's messages unreliable; with no share given, reliable again")
+  command('faults', "make the cloud's messages unreliable; with no share given, reliable again", '--drop 0.2 --seed 1')
     .option('--drop <share>', 'the share to drop, from 0 to 1', share)
     .option('--repeat <share>', 'the share to deliver twice', share)
     .option('--reorder <share>', 'the share to deliver late', share)
     .option('--seed <number>', 'makes the choice of messages repeatable', wholeNumber)
     .action(faults);
 
-  command('down', 'stop the fleet, and keep its folder').action(down);
+  command('down', 'stop the fleet, and keep its folder', '--dir .rockpool/dev').action(down);
   return dev;
 }

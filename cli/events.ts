@@ -65,6 +65,16 @@ export class Narrator {
 
 const HEADER = ['TIME', 'WHERE', 'EVENT', 'WHAT HAPPENED'];
 
+/** Columns only ever widen, so that lines which are printed apart still line up. */
+function streamedTable(least: readonly number[]): (rows: readonly string[][]) => string {
+  let widths = HEADER.map((_, at) => least[at] ?? 0);
+  return (rows) => {
+    widths = widths.map((width, at) => rows.reduce((most, row) => Math.max(most, row[at]?.length ?? 0), width));
+    const ruler = widths.map((width) => '-'.repeat(width));
+    return table(ruler, rows).replace(/^.*\n/, '');
+  };
+}
+
 async function showEvents(given: string | undefined, options: EventsOptions): Promise<void> {
   const { EventFollower, RETENTION_DAYS, readEvents } = await import('../lib/operator/timeline.ts');
   using operator = await connect(options);
@@ -74,14 +84,9 @@ async function showEvents(given: string | undefined, options: EventsOptions): Pr
   if (!options.watch) {
     const read = await readEvents(operator, { ...filter, limit: limit + 1 });
     const events = read.slice(-limit);
+    const rows = events.map((event) => narrator.row(event));
     if (options.json) printJson(events);
-    else if (events.length > 0)
-      print(
-        table(
-          HEADER,
-          events.map((event) => narrator.row(event)),
-        ),
-      );
+    else if (rows.length > 0) print(table(HEADER, rows));
     else note(`No event matches. Events are kept for ${RETENTION_DAYS} days.`);
     if (read.length > limit) note(`These are the last ${limit}. For earlier ones, raise --limit or give --until.`);
     return;
@@ -89,13 +94,7 @@ async function showEvents(given: string | undefined, options: EventsOptions): Pr
 
   const { OutageNotes, watch, whileRead } = await import('./watch.ts');
   const [follower, outage] = [new EventFollower(filter), new OutageNotes(note)];
-  // Columns only ever widen, so that lines which are printed apart still line up.
-  let widest = HEADER;
-  const lines = (rows: readonly string[][]): string => {
-    for (const row of rows)
-      widest = widest.map((cell, at) => ((row[at]?.length ?? 0) > cell.length ? (row[at] ?? '') : cell));
-    return table(widest, rows).replace(/^.*\n/, '');
-  };
+  const lines = streamedTable([0, 0, Math.max(...(type ?? EVENT_TYPES).map(({ length }) => length))]);
   note('Watching. Ctrl-C stops.');
   using scope = whileRead();
   await watch(

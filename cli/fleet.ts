@@ -4,7 +4,7 @@ import type { OperatorClient } from '../lib/operator/client.ts';
 import { InputError } from '../lib/runtime/errors.ts';
 import { cloudDirOf } from '../local/fleet/layout.ts';
 import type { FleetOptions } from './options.ts';
-import { note, printable } from './output.ts';
+import { printable, progress } from './output.ts';
 
 async function clientFor({ dir, fleet }: FleetOptions): Promise<OperatorClient> {
   if (fleet) return (await import('./stack.ts')).connectToStack(fleet);
@@ -21,7 +21,7 @@ async function clientFor({ dir, fleet }: FleetOptions): Promise<OperatorClient> 
 /** On a terminal, any call that takes long says that it is still at work. */
 export async function connect(options: FleetOptions): Promise<OperatorClient> {
   const operator = await clientFor(options);
-  if (process.stderr.isTTY) operator.onSlowCall = (seconds) => note(`Waiting for the fleet to answer (${seconds} s)`);
+  operator.onSlowCall = (seconds) => progress(`Waiting for the fleet to answer (${seconds} s)`);
   return operator;
 }
 

@@ -27,16 +27,19 @@ export const CLUSTER_FILTER = ['--cluster <name>', 'only this cluster', nonEmpty
 export const JSON_OPTION = ['--json', 'print JSON'] as const;
 export const YES_OPTION = ['-y, --yes', 'do not ask first'] as const;
 
+export function withExamples(command: Command, ...examples: readonly string[]): Command {
+  const lines = examples.map((example) => `  rockpool ${example}`);
+  return command.addHelpText('after', ['', lines.length > 1 ? 'Examples:' : 'Example:', ...lines].join('\n'));
+}
+
 /** Makes a command one that talks to a fleet. */
 export function forFleet(command: Command, description: string, ...examples: readonly string[]): Command {
   const dir = new Option('--dir <folder>', 'the folder of a dev fleet').default(DEFAULT_DEV_DIR).conflicts('fleet');
   const fleet = new Option('--fleet <stack>', 'the CloudFormation stack of a fleet on AWS');
-  const lines = examples.map((example) => `  rockpool ${example}`);
-  return command
+  return withExamples(command, ...examples)
     .description(description)
     .addOption(dir.argParser(nonEmpty))
-    .addOption(fleet.argParser(nonEmpty))
-    .addHelpText('after', ['', lines.length > 1 ? 'Examples:' : 'Example:', ...lines].join('\n'));
+    .addOption(fleet.argParser(nonEmpty));
 }
 
 /** An unset shell variable must not silently choose the default. */

@@ -20,6 +20,11 @@ export function note(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
 
+/** Says what is under way. A script's log is spared it. */
+export function progress(text: string): void {
+  if (process.stderr.isTTY) note(text);
+}
+
 /** Replaces what a terminal shows. What does not fit is cut off, so that the top, which matters most, stays in sight. */
 export function redraw(text: string): void {
   const { rows, columns } = process.stdout;
@@ -41,6 +46,13 @@ export function table(header: readonly string[], rows: readonly (readonly (strin
   );
   const padded = lines.map((line) => line.map((cell, column) => cell.padEnd(widths[column] ?? 0)));
   return padded.map((line) => line.join('   ').trimEnd()).join('\n');
+}
+
+/** A column that is empty in every row is left out, so a fleet is not shown what it does not use. */
+export function fittedTable(header: readonly string[], rows: readonly (readonly (string | number)[])[]): string {
+  const isUsed = header.map((_, column) => rows.some((row) => row[column] !== ''));
+  const used = <T>(row: readonly T[]): T[] => row.filter((_, column) => isUsed[column]);
+  return rows.length > 0 ? table(used(header), rows.map(used)) : '';
 }
 
 export function labelsText(labels: Readonly<Record<string, string>>): string {

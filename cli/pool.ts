@@ -1,12 +1,9 @@
 // `rockpool pool`: the groups of nodes that share a LAN.
 import { Command, InvalidArgumentError } from 'commander';
 import { type LabelRequirement, matchesLabels, parseLabelSelector } from '../lib/kube/selectors.ts';
-import type { PoolSpec } from '../lib/operator/api.ts';
-import type { FilterName, Filters } from '../lib/protocol/roster.ts';
-import { parseDuration } from '../lib/runtime/duration.ts';
 import { messageOf } from '../lib/runtime/errors.ts';
+import { sizeText } from '../lib/runtime/size-text.ts';
 import { chooseCluster, confirm, connect } from './fleet.ts';
-import { type NetworkOptions, networkPatchOf, withNetworkOptions } from './network-options.ts';
 import { announceFate, type FateOptions, fateOption, printRemoval } from './node.ts';
 import {
   CLUSTER_FILTER,
@@ -15,54 +12,15 @@ import {
   forFleet,
   JSON_OPTION,
   type ListOptions,
-  labels,
   list,
   nonEmpty,
-  onOrOff,
   type RemoveOptions,
   YES_OPTION,
 } from './options.ts';
-import { labelsText, note, print, printJson, table } from './output.ts';
+import { fittedTable, labelsText, note, print, printJson } from './output.ts';
 import type { ApplyOptions } from './pool-apply.ts';
-
-interface SpecOptions extends ClusterOptions, NetworkOptions {
-  readonly label?: Record<string, string>;
-  readonly heartbeatRelay?: boolean;
-  readonly preferredLeaders?: string[];
-  readonly filter?: Partial<Filters>;
-  readonly keepPodsWhileDark?: string;
-}
-
-/** Not read from the schema, which help should not have to load. */
-const FILTER_NAMES: readonly FilterName[] = ['serviceTopology', 'nodePorts', 'cloudOnlyServices', 'poolNodes'];
-
-function filter(text: string, earlier: Partial<Filters> = {}): Partial<Filters> {
-  const name = FILTER_NAMES.find((known) => text.startsWith(`${known}=`));
-  if (!name) throw new InvalidArgumentError(`Write name=client,client, with one of: ${FILTER_NAMES.join(', ')}.`);
-  return { ...earlier, [name]: list(text.slice(name.length + 1), earlier[name]) };
-}
-
-function stay(text: string): string {
-  if (text === 'forever' || parseDuration(text) !== undefined) return text;
-  throw new InvalidArgumentError('Write forever, 0, or a time such as 90s, 12h or 7d.');
-}
-
-function withSpecOptions(command: Command): Command {
-  command
-    .option(...CLUSTER_OPTION)
-    .option('--label <key=value>', 'set a label (repeatable)', labels)
-    .option('--heartbeat-relay <on|off>', 'keep a node Ready while only its leader can reach it', onOrOff)
-    .option('--preferred-leaders <nodes>', 'the nodes that stand first for leader, or "" for none', list)
-    .option('--filter <name=clients>', 'the clients that a filter applies to: names, * or none (repeatable)', filter)
-    .option('--keep-pods-while-dark <time>', "how long a dark pool's pods stay: forever, 12h, or 0 for no help", stay);
-  return withNetworkOptions(command);
-}
-
-function specOf(options: SpecOptions): PoolSpec {
-  const { label, heartbeatRelay, preferredLeaders, filter: filters, keepPodsWhileDark } = options;
-  const network = networkPatchOf(options);
-  return { labels: label, settings: { heartbeatRelay, preferredLeaders, filters, keepPodsWhileDark, network } };
-}
+import { type SpecOptions, specOf, withSpecOptions } from './pool-options.ts';
+import { usageCommand } from './pool-usage.ts';
 
 function selector(text: string, earlier: readonly LabelRequirement[] = []): LabelRequirement[] {
   try {
@@ -88,18 +46,18 @@ async function show(options: ListOptions & { selector?: LabelRequirement[] }): P
   if (pools.length === 0) return note('No pool matches the selector.');
   const rows = pools.map(({ cluster, name, phase, members, settings, labels }) => {
     const relay = settings.heartbeatRelay ? 'on' : 'off';
-    return [cluster, name, phase, members.length, relay, settings.preferredLeaders.join(','), labelsText(labels)];
+    const { preferredLeaders, channel = '', maintenanceWindow = '', dataBudget } = settings;
+    const optional = [preferredLeaders.join(','), channel, maintenanceWindow, dataBudget ? sizeText(dataBudget) : ''];
+    return [cluster, name, phase, members.length, relay, ...optional, labelsText(labels)];
   });
-  print(table(['CLUSTER', 'NAME', 'PHASE', 'NODES', 'RELAY', 'PREFERRED LEADERS', 'LABELS'], rows));
+  const header = ['CLUSTER', 'NAME', 'PHASE', 'NODES', 'RELAY', 'PREFERRED LEADERS', 'CHANNEL', 'WINDOW', 'BUDGET'];
+  print(fittedTable([...header, 'LABELS'], rows));
 }
 
 async function set(name: string, options: SpecOptions & { removeLabel?: string[] }, command: Command): Promise<void> {
   const { label, removeLabel } = options;
   if ([label, removeLabel, ...Object.values(specOf(options).settings ?? {})].every((given) => given === undefined)) {
-    command.error(
-      'error: give --label, --remove-label, --heartbeat-relay, --preferred-leaders, --filter or --keep-pods-while-dark, ' +
-        'or --network or one of its options',
-    );
+    command.error('error: give --label, --remove-label or a setting to change.');
   }
   using operator = await connect(options);
   const cluster = await chooseCluster(operator, options.cluster);
@@ -120,7 +78,7 @@ async function remove(name: string, options: ClusterOptions & RemoveOptions & Fa
 }
 
 export function poolCommand(): Command {
-  const pool = new Command('pool').description('create, list, change and remove pools');
+  const pool = new Command('pool').description('create, list, change and remove pools, and see what data they use');
   withSpecOptions(
     forFleet(pool.command('create <name>'), 'create a pool', 'pool create shop-17 --label region=north'),
   ).action(create);
@@ -135,6 +93,8 @@ export function poolCommand(): Command {
       "change some of a pool's labels and settings",
       'pool set shop-17 --label tier=gold --remove-label canary --preferred-leaders till-1,till-2',
       'pool set shop-17 --filter poolNodes=flanneld --filter nodePorts= --keep-pods-while-dark 3d',
+      'pool set shop-17 --channel candidate --maintenance-window "Mon-Thu 22:00-04:00 Europe/Berlin"',
+      'pool set shop-17 --data-budget 2GB',
       'pool set hub --network on --public-address hub-1=203.0.113.7',
     ),
   )
@@ -152,6 +112,7 @@ export function poolCommand(): Command {
       using operator = await connect(options);
       await (await import('./pool-apply.ts')).applyPools(operator, options);
     });
+  pool.addCommand(usageCommand());
   forFleet(pool.command('remove <name>'), 'remove a pool and its tokens', 'pool remove shop-17 --force')
     .option(...CLUSTER_OPTION)
     .option('--force', 'remove it though it has nodes, and disconnect them')

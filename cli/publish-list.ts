@@ -9,10 +9,11 @@ import type { SigningKey } from '../lib/protocol/releases/keys.ts';
 import { identityOf } from '../lib/protocol/releases/manifest.ts';
 import { agentChangesOf } from '../lib/protocol/versions/agent-offers.ts';
 import { changesOf } from '../lib/protocol/versions/offers.ts';
+import { sizeText } from '../lib/runtime/size-text.ts';
 import { confirm, connect } from './fleet.ts';
 import type { KeyOptions } from './keys.ts';
 import type { FleetOptions } from './options.ts';
-import { note, print, printJson } from './output.ts';
+import { note, print, printJson, progress } from './output.ts';
 import { draftOf, isBundle, type Upload } from './publish-draft.ts';
 import { agentChangeText, changeText, rolloutText } from './rollout-text.ts';
 
@@ -70,6 +71,7 @@ function uploadsJson(files: readonly Upload[]): { uploads: string[]; agentUpload
 }
 
 async function upload({ operator, key, published, options }: Session, file: Upload) {
+  progress(`Uploading ${titleOf(file)} (${sizeText(file.bytes.length)})`);
   const result = await (isBundle(file) ? uploadRelease : uploadAgentRelease)(operator, {
     content: file.bytes.toString('base64'),
     trust: keyToTrust(published, key, options),

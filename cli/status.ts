@@ -29,6 +29,10 @@ export function statusCommand(): Command {
     .option('-w, --watch', 'keep it up to date until interrupted')
     .addOption(check)
     .option(...JSON_OPTION)
+    .addHelpText(
+      'after',
+      '\nIt exits with 0 whatever it shows, unless given --check, and with 1 if it cannot read the fleet.',
+    )
     .action(async (place: string | undefined, options: StatusOptions) => {
       await (await import('./status/show.ts')).showStatus(place, options);
     });

@@ -2,7 +2,7 @@
 import { Command, InvalidArgumentError } from 'commander';
 import type { SettingsChange, SettingsView } from '../lib/operator/values.ts';
 import { InputError } from '../lib/runtime/errors.ts';
-import { chooseCluster, connect } from './fleet.ts';
+import { chooseCluster, confirm, connect } from './fleet.ts';
 import {
   CLUSTER_FILTER,
   CLUSTER_OPTION,
@@ -49,30 +49,33 @@ function recordOf<Value>(entries: readonly (readonly [string, Value])[]): Record
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-async function change(
-  options: ClusterOptions & { pool?: string },
-  fields: Omit<SettingsChange, 'cluster'>,
-): Promise<void> {
+async function change(command: Command, fields: Omit<SettingsChange, 'cluster'>): Promise<void> {
   if (Object.values(fields).every((field) => field === undefined)) {
-    throw new InputError('There is nothing to change. Name a value or an option: see --help.');
+    command.error('error: There is nothing to change. Name a value or an option.');
   }
+  const options = command.opts<ClusterOptions & { pool?: string; yes?: boolean }>();
   using operator = await connect(options);
   const { pool } = options;
   const cluster = await chooseCluster(operator, options.cluster);
+  const place = pool ? `pool ${cluster}/${pool}` : `cluster ${cluster}`;
+  // With no switch, an add-on is as its release says, which may be off.
+  const doomed = Object.entries(fields.addons ?? {}).flatMap(([name, isOn]) => (isOn ? [] : name));
+  if (doomed.length > 0)
+    await confirm(`This may delete the objects of ${doomed.join(', ')} in ${place}. Go on?`, options);
   const [outcome] = await (await api()).changeSettings(operator, [{ cluster, pool, ...fields }]);
-  print(`values of ${pool ? `pool ${cluster}/${pool}` : `cluster ${cluster}`} ${outcome}`);
+  print(`values of ${place} ${outcome}`);
 }
 
-async function set(pairs: readonly Pair[], options: SetOptions): Promise<void> {
+async function set(pairs: readonly Pair[], options: SetOptions, command: Command): Promise<void> {
   const { enable = [], disable = [], ingressDomain, prometheus } = options;
   const both = enable.find((name) => disable.includes(name));
   if (both) throw new InputError(`The add-on "${both}" is both enabled and disabled. Choose one.`);
   const addons = recordOf([...enable, ...disable].map((name) => [name, enable.includes(name)]));
-  await change(options, { values: recordOf(pairs), addons, ingressDomain, prometheus });
+  await change(command, { values: recordOf(pairs), addons, ingressDomain, prometheus });
 }
 
-function unset(names: readonly string[], options: UnsetOptions): Promise<void> {
-  return change(options, {
+function unset(names: readonly string[], options: UnsetOptions, command: Command): Promise<void> {
+  return change(command, {
     values: recordOf(names.map((name) => [name, null])),
     addons: recordOf((options.switch ?? []).map((name) => [name, null])),
     ingressDomain: options.ingressDomain ? null : undefined,
@@ -115,6 +118,7 @@ export function valuesCommand(): Command {
     .option('--disable <addons>', 'switch add-ons off, which removes them', list)
     .option('--ingress-domain <domain>', "the cluster's Ingress domain", nonEmpty)
     .option('--prometheus <url>', "where a central Prometheus reaches the cluster's own", nonEmpty)
+    .option(...YES_OPTION)
     .action(set);
   forFleet(values.command('unset'), 'remove values and switches', 'values unset region --switch monitoring')
     .argument('[name...]', 'the values to remove')
@@ -123,6 +127,7 @@ export function valuesCommand(): Command {
     .option('--switch <addons>', 'neither enable nor disable these add-ons', list)
     .option('--ingress-domain', 'remove the Ingress domain')
     .option('--prometheus', "remove the address of the cluster's Prometheus")
+    .option(...YES_OPTION)
     .action(unset);
   forFleet(values.command('list'), 'list what is set', 'values list --cluster east')
     .option(...CLUSTER_FILTER)

@@ -56,13 +56,6 @@ export function activeGateway({ network, nodes }: PoolStatus): string {
   return nodes.find((node) => node.network?.role === 'active')?.name ?? 'none active';
 }
 
-/** A column that is empty in every row is left out, so a fleet is not shown what it does not use. */
-export function fittedTable(header: readonly string[], rows: readonly (readonly (string | number)[])[]): Section {
-  const isUsed = header.map((_, column) => rows.some((row) => row[column] !== ''));
-  const used = <T>(row: readonly T[]): T[] => row.filter((_, column) => isUsed[column]);
-  return rows.length > 0 && table(used(header), rows.map(used));
-}
-
 export function problemSections(all: readonly Problem[], most: number, now: number): Section[] {
   if (all.length === 0) return ['No problems.'];
   // Each kind has its turn, so that 300 dark pools do not hide one halted rollout.

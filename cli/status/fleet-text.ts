@@ -2,11 +2,10 @@
 import type { Feature } from '../../lib/operator/features.ts';
 import type { ClusterStatus, PoolStatus } from '../../lib/operator/status.ts';
 import { sizeText } from '../../lib/runtime/size-text.ts';
-import { age } from '../output.ts';
+import { age, fittedTable } from '../output.ts';
 import {
   activeGateway,
   counted,
-  fittedTable,
   lagText,
   measured,
   NODE_HEADER,
@@ -16,6 +15,7 @@ import {
   type Section,
   sections,
   statesText,
+  tally,
   type View,
   versionsText,
 } from './cells.ts';
@@ -33,12 +33,14 @@ function summary({ clusters, pools, rollout }: View): string {
   const total = (amount: 'used' | 'saved'): string =>
     sizeText(pools.reduce((sum, { usage }) => sum + (usage?.[amount] ?? 0), 0));
   const [agents, kubelets] = [versionsText(nodes, 'agent'), versionsText(nodes, 'kubelet')];
+  const verdicts = tally(nodes.map(({ note }) => note?.doctor?.verdict)).map(([is, count]) => `${number(count)} ${is}`);
   const size = [counted(clusters.length, 'cluster'), counted(pools.length, 'pool'), counted(nodes.length, 'node')];
   return [
     size.join(', ') + (nodes.length > 0 ? `: ${statesText(nodes)}` : ''),
     pools.some(({ usage }) => usage?.measuredAt) && `Data this month: ${total('used')} used, ${total('saved')} saved`,
     agents && `Agents: ${agents}`,
     kubelets && `Kubelets: ${kubelets}`,
+    verdicts.length > 0 && `Offline-ready: ${verdicts.join(', ')}`,
     rollout && `Rollout ${rollout.sequence}: ${rollout.state}${rollout.wave ? `, at wave "${rollout.wave}"` : ''}`,
   ]
     .filter(Boolean)

@@ -1,10 +1,10 @@
 // One pool, or one node, as text.
 import { darkSince, type NodeStatus, type PoolStatus, shownState } from '../../lib/operator/status.ts';
+import type { Note } from '../../lib/protocol/notes/note.ts';
 import { sizeText } from '../../lib/runtime/size-text.ts';
-import { age, labelsText, table } from '../output.ts';
+import { age, fittedTable, labelsText, table } from '../output.ts';
 import {
   activeGateway,
-  fittedTable,
   lagText,
   measured,
   NODE_HEADER,
@@ -70,6 +70,12 @@ export function poolText({ clusters, problems }: View, pool: PoolStatus, now: nu
   );
 }
 
+/** A node that cannot upgrade itself says `refused` even if it has never been asked to. */
+function upgradeText({ wanted, phase, attempt, reason }: NonNullable<Note['upgrade']>): string {
+  const state = phase === 'refused' && attempt === undefined ? 'not possible' : phase;
+  return [wanted, state].filter(Boolean).join(' ') + because(reason);
+}
+
 export function nodeText({ problems }: View, pool: PoolStatus, node: NodeStatus, now: number): string {
   const { name, since, reason, feedLagMs, note: { versions, upgrade, doctor, workloads } = {} } = node;
   const more = (count: number | undefined): Fact => ['', !!count && `and ${count} more`];
@@ -80,7 +86,7 @@ export function nodeText({ problems }: View, pool: PoolStatus, node: NodeStatus,
       ['Role', roleText(pool, node) || (pool.leader ? `follows ${pool.leader}` : 'its pool has no leader')],
       ['Feed lag', lagText(feedLagMs)],
       ['Agent', versions?.agent ?? 'it has not reported yet'],
-      ['Agent upgrade', upgrade && [upgrade.wanted, upgrade.phase].filter(Boolean).join(' ') + because(upgrade.reason)],
+      ['Agent upgrade', upgrade && upgradeText(upgrade)],
       ['Kubelet', versions?.kubelet],
       ['Offline-ready', doctor?.verdict],
       ...(doctor?.failing ?? []).map(({ check, summary }): Fact => ['', `${check}: ${summary}`]),

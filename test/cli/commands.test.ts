@@ -6,11 +6,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeEach, expect, test } from 'vitest';
+import { DOMAIN_SOURCE } from '../../functions/events.ts';
 import { updateItem } from '../../functions/platform/table.ts';
 import { STATES } from '../../functions/pools/items.ts';
 import { POOLS } from '../../functions/registry/items.ts';
+import { timelineHandler } from '../../functions/timeline/handler.ts';
 import { listen } from '../../lib/net/listen.ts';
+import { DEFAULT_POOL_SETTINGS } from '../../lib/protocol/roster.ts';
 import { TestRegistry } from '../functions/operator/test-registry.ts';
+import { testInvocation } from '../support/platform.ts';
 import { type CliResult, runCli } from './run-cli.ts';
 
 let registry: TestRegistry;
@@ -165,4 +169,50 @@ test('a removal says which Nodes it may delete, and one that is resumed without 
   registry.beforeCall = () => {};
   expect((await rockpool('pool remove shop')).stdout).toBe('pool shops/shop removed\n');
   expect(registry.requests.at(-1)?.url).toContain('nodes=keep');
+});
+
+test('a channel, a maintenance window and a data budget are set by option and by file, and taken away', async () => {
+  const settings = async () => (await registry.operator.listPools())[0]?.settings;
+  const window = ['--maintenance-window', 'Sun 02:00-05:00 Europe/Berlin', '--fleet', 'Fleet'];
+  await runCli(['pool', 'create', 'depot', '--channel', 'candidate', '--data-budget', '2GB', ...window], { env });
+  expect((await rockpool('pool list')).stdout).toMatch(/depot .* candidate +Sun 02:00-05:00 Europe\/Berlin +2 GB\n/);
+  expect((await rockpool('pool usage')).stdout).toMatch(/depot .* not measured yet +2 GB \(within\)/);
+  await rockpool('pool set depot --channel none --maintenance-window none --data-budget none');
+  expect(await settings()).toEqual(DEFAULT_POOL_SETTINGS);
+
+  const declared = '{ channel: beta, dataBudget: 500MB, maintenanceWindow: "01:00-02:00 UTC" }';
+  await writeFile(join(dir, 'pools.yaml'), `pools:\n- name: depot\n  settings: ${declared}`);
+  await rockpool(`pool apply -f ${join(dir, 'pools.yaml')}`);
+  expect(await settings()).toMatchObject({ channel: 'beta', dataBudget: 5e8, maintenanceWindow: '01:00-02:00 UTC' });
+  expect(await rockpool('pool set depot --data-budget 500')).toEqual(failure(2, /with its unit/));
+  expect(await rockpool('pool set depot --maintenance-window nights')).toEqual(failure(1, /times and a zone/));
+});
+
+test('status finds a node by its name, and fails for a problem only when asked to check', async () => {
+  await registry.enrol(await registry.token(), 'till');
+  const current = { epoch: 1, nodes: [{ name: 'till', state: 'dark' as const, since: 0 }] };
+  await registry.platform.table.put(STATES, 'shops/shop', { current }, undefined);
+  expect(await rockpool('status till')).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^Node +shops\/shop\/till/),
+  });
+  expect((await rockpool('status --check critical')).code).toBe(3);
+  await registry.operator.createPool({ cluster: 'shops', name: 'depot' });
+  expect((await rockpool('status depot --check')).code).toBe(0);
+  expect(await rockpool('status typo')).toEqual(failure(1, /no cluster, pool or node "typo"/));
+});
+
+test('events tell an outage in order, with how long it lasted', async () => {
+  const record = timelineHandler(registry.platform);
+  const happened = { PoolReturned: '2026-03-01T09:45:00Z', PoolDark: '2026-03-01T09:30:00Z' };
+  for (const [type, time] of Object.entries(happened)) {
+    const detail = { cluster: 'shops', pool: 'shop' };
+    await record({ source: DOMAIN_SOURCE, 'detail-type': type, time, detail }, testInvocation());
+  }
+  expect((await rockpool('events shop')).stdout).toMatch(
+    /09:30:00Z +shops\/shop +PoolDark.*\n.*PoolReturned.*after 15m\n$/,
+  );
+  const { stdout } = await rockpool('events --type dark --since 2026-03-01 --json');
+  expect(JSON.parse(stdout)).toMatchObject([{ type: 'PoolDark' }]);
+  expect(await rockpool('events --since 2026-02-30')).toEqual(failure(2, /how long ago/));
 });

@@ -92,3 +92,7 @@ test('shows updaters in place of feeds where there are no pools, and of many onl
   const well = Array(60).fill({ name: 'well', features: ['addons'], deployer: { state: 'installed' } });
   expect(textOf({ clusters: [...clusters, ...well], pools: [] })).toMatch(/MESSAGE\nnorth.*\n\n.*not shown: 61/);
 });
+
+test("the summary counts the doctor's verdicts, which a large fleet's tables leave out", () => {
+  expect(textOf(fleetOf(measured))).toContain('\nOffline-ready: 1 no\n');
+});
