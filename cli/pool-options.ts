@@ -15,7 +15,7 @@ export interface SpecOptions extends ClusterOptions, NetworkOptions {
   readonly keepPodsWhileDark?: string;
   readonly channel?: string;
   readonly maintenanceWindow?: string;
-  readonly dataBudget?: string;
+  readonly dataBudget?: number | 'none';
 }
 
 /** Not read from the schema, which help should not have to load. */
@@ -32,13 +32,16 @@ function stay(text: string): string {
   throw new InvalidArgumentError('Write forever, 0, or a time such as 90s, 12h or 7d.');
 }
 
-function budget(text: string): string {
-  if (text === 'none' || parseSize(text)) return text;
+function budget(text: string): number | 'none' {
+  const given = text === 'none' ? text : parseSize(text);
+  if (given) return given;
   throw new InvalidArgumentError('Write none, or a size above zero with its unit, such as 500MB, 1.5GB or 2GiB.');
 }
 
 /** In a patch, null takes a setting away. */
-const orCleared = (given: string | undefined): string | null | undefined => (given === 'none' ? null : given);
+function orCleared<T>(given: T | 'none'): T | null {
+  return given === 'none' ? null : given;
+}
 
 export function withSpecOptions(command: Command): Command {
   command
@@ -60,7 +63,7 @@ export function specOf(options: SpecOptions): PoolSpec {
   const clearable = {
     channel: orCleared(options.channel),
     maintenanceWindow: orCleared(options.maintenanceWindow),
-    dataBudget: orCleared(options.dataBudget),
+    dataBudget: orCleared<number | undefined>(options.dataBudget),
   };
   const settings = { heartbeatRelay, preferredLeaders, filters, keepPodsWhileDark, network, ...clearable };
   return { labels: label, settings };
