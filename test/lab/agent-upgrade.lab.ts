@@ -116,7 +116,7 @@ test('a power cut in the trial of a broken build ends on the old version', async
 });
 
 test('the broken build is rolled back, halts its rollout, and never reaches the other pool', async () => {
-  const kubelet = await unitProperty(canary, 'kubelet', 'MainPID');
+  const [kubelet, web] = [await unitProperty(canary, 'kubelet', 'MainPID'), await containerOn(canary, 'web')];
   const rollout = await lab.eventually('the rollout halts', async () => {
     const rollout = await readRollout(lab.cloud.operator);
     expect(rollout?.state).toBe('halted');
@@ -126,7 +126,8 @@ test('the broken build is rolled back, halts its rollout, and never reaches the 
   expect(await canary.run('cat', '/var/log/rockpool-guard.log')).toContain('has not proved itself');
   expect([await versionOn(canary), await stageOn(canary)]).toEqual([JOINED, 'settled\n']);
   expect(await unitProperty(canary, 'kubelet', 'MainPID')).toBe(kubelet);
-  expect(await readGreeting(await containerOn(canary, 'web'))).toBe(GREETING);
+  expect((await containerOn(canary, 'web')).id).toBe(web.id);
+  expect(await readGreeting(web)).toBe(GREETING);
   for (const node of shop.nodes) expect(await node.run('ls', RELEASES), node.name).toBe('');
 });
 
