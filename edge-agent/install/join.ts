@@ -6,7 +6,7 @@ import { type Admission, enrolNode, findEnrolment } from './enrolment.ts';
 import { exists } from './files.ts';
 import type { Host } from './host.ts';
 import { Journal } from './journal.ts';
-import { joinCluster, kubeadmChecks } from './kubeadm.ts';
+import { joinCluster, kubeadmChecks, restartEarlyServices } from './kubeadm.ts';
 import { AGENT_UNIT } from './layout.ts';
 import { takeLock } from './lock.ts';
 import { accessChecks, diskChecks, portChecks, requireAll, softwareChecks } from './preflight.ts';
@@ -96,6 +96,7 @@ class Joining {
       const { goal } = await survey(host, journal, options);
       if (!goal) throw new InputError('kubeadm ended without giving kubelet a kubeconfig. Check the flags after "--".');
       await takeSteps(host, await new Changes(host, journal, goal).plan(), signal);
+      await restartEarlyServices(host, goal.config.listen.podAddress);
     };
     return [
       { summary: 'run "kubeadm join" with a bootstrap token from the cloud', take: runKubeadm },

@@ -6,6 +6,7 @@ import type { Host } from './host.ts';
 import type { EntryOf, Journal } from './journal.ts';
 import type { Kubelet } from './kubelet.ts';
 import { KUBELET_UNIT, type Layout } from './layout.ts';
+import { findBypassingServices } from './pods.ts';
 import { type Check, programCheck } from './preflight.ts';
 import type { Settings } from './settings.ts';
 import { restartUnit, stopUnit, unitState } from './systemd.ts';
@@ -86,6 +87,18 @@ export async function joinCluster(
   } finally {
     await putState(layout.discovery, { type: 'absent' });
   }
+}
+
+/**
+ * kubelet starts pods as soon as kubeadm has run, which is before there is an agent. A kube-proxy of that time would
+ * never read through the agent, and so would know no Service after an offline boot. kubelet starts these again.
+ */
+export async function restartEarlyServices(host: Host, podAddress: string | undefined): Promise<void> {
+  const pids = podAddress ? await findBypassingServices(host.layout, podAddress) : [];
+  if (pids.length === 0) return;
+  host.say('- restart the kube-proxy or CoreDNS that started before the agent');
+  // Only the shell is sure to have a "kill". It fails if one has ended by itself, which does as well.
+  await host.run(['sh', '-c', 'kill "$@" || true', 'sh', ...pids]);
 }
 
 /** The cloud deletes the Node when the enrolment is withdrawn, since a node may not delete itself. */

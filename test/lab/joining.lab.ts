@@ -5,6 +5,7 @@ import { CLOUD_ADDRESS } from '../../local/lab/network.ts';
 import { CLUSTER_NAME } from './support/cloud.ts';
 import { footprint, kubeletArguments, rockpool, unitProperty } from './support/console.ts';
 import { containerOn, containersOn } from './support/containers.ts';
+import { askDoctor } from './support/doctor.ts';
 import { backendsOn } from './support/kube-proxy.ts';
 import { CLUSTER_DNS, initKubeadm, joinByHand, KUBEADM_FLAGS } from './support/kubeadm.ts';
 import { Lab } from './support/lab.ts';
@@ -112,6 +113,10 @@ test('one token takes a new machine into the cluster and the pool', async () => 
   await lab.eventually('both are in the pool, and the newcomer has a pod', async () => {
     expect((await lab.status(shop))?.nodes).toMatchObject([{ state: 'direct' }, { state: 'direct' }]);
     await containerOn(newcomer, 'web');
+  });
+  await lab.eventually("the newcomer's kube-proxy and DNS use the agent, however early they started", async () => {
+    const { summaries } = await askDoctor(newcomer);
+    expect(summaries('pass').join(), summaries('fail').join()).toMatch(/kube-proxy would get.*would answer at 169/);
   });
 });
 

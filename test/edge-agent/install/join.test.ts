@@ -140,6 +140,27 @@ describe.runIf(process.platform === 'linux')('join', () => {
     expect(host.commands).toContain('kubeadm reset --force --cri-socket=unix:///run/crio.sock');
   });
 
+  it.each([
+    ['a new machine', ['sh -c kill "$@" || true sh 1 2']],
+    ['a converted node', []],
+  ])('on %s, ends only the services that came up between kubeadm and the agent', async (kind, expected) => {
+    const { host } = bench;
+    if (kind === 'a converted node') await host.enterCluster();
+    const processes = [
+      'kube-proxy 10.96.0.1',
+      'coredns 10.96.0.1',
+      'coredns 169.254.20.1',
+      'coredns',
+      'till 10.96.0.1',
+    ];
+    for (const [index, [name, server]] of processes.map((each) => each.split(' ')).entries()) {
+      host.write(`/proc/${index + 1}/comm`, `${name}\n`);
+      host.write(`/proc/${index + 1}/environ`, server ? `KUBERNETES_SERVICE_HOST=${server}\0` : '');
+    }
+    await bench.join();
+    expect(host.commands.filter((line) => line.includes('kill'))).toEqual(expected);
+  });
+
   it('goes through a proxy for everything, and keeps its password to itself', async () => {
     const { host, outside } = bench;
     await host.enterCluster();
