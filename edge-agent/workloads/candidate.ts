@@ -84,6 +84,9 @@ async function findPredecessor(
   if (found && !found.isOurs && found.file !== known && !set.spec.adopt) {
     throw new Obstacle(`${found.file} in ${folder.path} is not Rockpool's; to take it over, set spec.adopt to true`);
   }
+  if (found && found.text === undefined && found.file !== known) {
+    throw new Obstacle(`${found.file} in ${folder.path} could not be put back if the new pod failed; save it as UTF-8`);
+  }
   return found;
 }
 

@@ -1,11 +1,16 @@
 // kubelet's folder of manifests. kubelet reads every file there whose name does not start with a dot.
-import { open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { isUtf8 } from 'node:buffer';
+import { open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parse } from 'yaml';
+import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { textMapSchema } from '../../lib/protocol/workloads/placement.ts';
 import { readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
+import { readUserText } from '../../lib/runtime/user-text.ts';
 import { REVISION_ANNOTATION } from './manifests.ts';
+
+/** kubelet reads no more than this. */
+const MOST_MEGABYTES = 10;
 
 const podSchema = z.looseObject({
   metadata: z.looseObject({ name: z.string(), namespace: z.string().default('default'), annotations: textMapSchema }),
@@ -13,15 +18,29 @@ const podSchema = z.looseObject({
 
 export interface Occupant {
   readonly file: string;
-  readonly text: string;
+  /** Undefined if it is not UTF-8, and so could not be put back as it was. */
+  readonly text: string | undefined;
   /** Undefined if it holds no pod. */
   readonly pod: z.infer<typeof podSchema> | undefined;
   readonly isOurs: boolean;
 }
 
-function podIn(text: string): Occupant['pod'] {
+/** As lenient as kubelet, which takes UTF-16, a key given twice, and the first of several documents. */
+async function podIn(path: string): Promise<Occupant['pod']> {
   try {
-    return podSchema.parse(parse(text, { logLevel: 'error' }));
+    const text = await readUserText(path, MOST_MEGABYTES);
+    const [first] = parseAllDocuments(text, { logLevel: 'error', uniqueKeys: false, merge: true });
+    return podSchema.parse(first?.toJS());
+  } catch {
+    return undefined;
+  }
+}
+
+/** Undefined for what kubelet passes over too, such as a folder or a broken link. */
+async function bytesIn(path: string): Promise<Buffer | undefined> {
+  try {
+    const stats = await stat(path);
+    return stats.isFile() && stats.size <= MOST_MEGABYTES * 1024 * 1024 ? await readFile(path) : undefined;
   } catch {
     return undefined;
   }
@@ -37,10 +56,10 @@ export class ManifestFolder {
   async occupants(): Promise<Occupant[]> {
     const found: Occupant[] = [];
     for (const file of (await readdir(this.path)).filter((name) => !name.startsWith('.')).sort()) {
-      // kubelet too passes over folders and broken links.
-      const text = await readFile(join(this.path, file), 'utf8').catch(() => undefined);
-      if (text === undefined) continue;
-      const pod = podIn(text);
+      const path = join(this.path, file);
+      const bytes = await bytesIn(path);
+      if (!bytes) continue;
+      const [text, pod] = [isUtf8(bytes) ? bytes.toString() : undefined, await podIn(path)];
       found.push({ file, text, pod, isOurs: pod?.metadata.annotations[REVISION_ANNOTATION] !== undefined });
     }
     return found;
