@@ -28,6 +28,8 @@ function settingsOf({ node, stateDir, apiServer, cloud, proxy, listen, store, la
     cloud: { url: cloud.url, caFile: cloud.caFile, mqttPort: cloud.mqttPort },
     proxy: proxy && new URL(proxy).origin,
     network: { cni: rest.network.cni },
+    metrics: rest.metrics,
+    staticPods: rest.staticPods,
   };
 }
 

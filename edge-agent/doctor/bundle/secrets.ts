@@ -1,13 +1,14 @@
 // The values that must not be in a bundle, wherever they turn up.
 import { readFile } from 'node:fs/promises';
 import { containersOf, referencesOf } from '../../../lib/kube/pod-needs.ts';
+import { readUserText } from '../../../lib/runtime/user-text.ts';
 import { readLocalTrust } from '../../host/local-trust.ts';
 import { dataSchema } from '../checks/pods.ts';
 import type { Evidence } from '../evidence.ts';
 
 async function ofAgent(evidence: Evidence): Promise<string[]> {
   const config = await evidence.config();
-  const { cloud, proxy, apiServer, store } = config;
+  const { cloud, proxy, apiServer, store, metrics } = config;
   const password = proxy ? new URL(proxy).password : '';
   return [
     cloud.joinToken ?? '',
@@ -16,6 +17,7 @@ async function ofAgent(evidence: Evidence): Promise<string[]> {
     ...(apiServer.exec?.args.filter(({ length }) => length >= 8) ?? []),
     (await readLocalTrust(config).catch(() => undefined))?.kubeletToken ?? '',
     await readFile(store.keyFile, 'utf8').catch(() => ''),
+    metrics.tokenFile ? await readUserText(metrics.tokenFile).catch(() => '') : '',
   ];
 }
 

@@ -19,7 +19,12 @@ it('holds none of the secrets that the node knows, wherever they turn up', async
   const patient = await Patient.create();
   const url = 'https://127.0.0.1:1';
   const exec = { command: 'sign-in', args: ['plugin-argument'], env: [{ name: 'SEED', value: 'plugin-variable' }] };
-  await patient.configure({ proxy: 'http://me:proxy%26word@127.0.0.1:1', apiServer: { url, caFile: 'ca.crt', exec } });
+  await patient.write('scraper', 'for-prometheus\n');
+  await patient.configure({
+    proxy: 'http://me:proxy%26word@127.0.0.1:1',
+    apiServer: { url, caFile: 'ca.crt', exec },
+    metrics: { tokenFile: 'scraper' },
+  });
   const data = {
     word: base64('open "sesame"\nsecond line'),
     pin: base64('2468'),
@@ -35,6 +40,7 @@ it('holds none of the secrets that the node knows, wherever they turn up', async
       'second line',
       'in-a-file',
       '2468',
+      'for-prometheus',
       data.word,
       (await readFile(patient.at('state/key'), 'utf8')).trim(),
     ],
