@@ -83,3 +83,17 @@ tests:
         exp_samples:
           - { labels: '{alertname="RockpoolManagerStalled",cluster="ill"}', value: 1 }
           - { labels: '{alertname="RockpoolUpdaterRefusing",cluster="ill"}', value: 1 }
+
+  - name: a pool that is over its budget is not also at risk, and one within it is neither
+    interval: 1h
+    input_series:
+      - { series: 'rockpool_pool_data_budget_state{pool="over",state="exceeded"}', values: 1x1 }
+      - { series: 'rockpool_pool_data_budget_state{pool="over",state="at-risk"}', values: 0x1 }
+      - { series: 'rockpool_pool_data_budget_state{pool="heading",state="at-risk"}', values: 1x1 }
+      - { series: 'rockpool_pool_data_budget_state{pool="well",state="within"}', values: 1x1 }
+    promql_expr_test:
+      - expr: count by (alertname, pool) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples:
+          - { labels: '{alertname="RockpoolDataBudgetExceeded",pool="over"}', value: 1 }
+          - { labels: '{alertname="RockpoolDataBudgetAtRisk",pool="heading"}', value: 1 }

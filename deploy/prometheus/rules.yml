@@ -65,6 +65,18 @@ groups:
         annotations:
           summary: See "rockpool monitoring clusters --cluster {{ $labels.cluster }}" for what stops its updater.
 
+      - alert: RockpoolDataBudgetExceeded
+        expr: rockpool_pool_data_budget_state{state="exceeded"} == 1
+        labels: { severity: warning }
+        annotations:
+          summary: Pool {{ $labels.cluster }}/{{ $labels.pool }} is over its data budget. See "rockpool pool usage".
+
+      - alert: RockpoolDataBudgetAtRisk
+        expr: rockpool_pool_data_budget_state{state="at-risk"} == 1
+        labels: { severity: info }
+        annotations:
+          summary: Pool {{ $labels.cluster }}/{{ $labels.pool }} is forecast to exceed its data budget this month.
+
   # These need the clusters' own metrics, by federation.
   - name: rockpool-clusters
     rules:

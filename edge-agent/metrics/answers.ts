@@ -1,9 +1,9 @@
 // What the metrics port answers, and to whom. It is loaded at the first request, since most agents never get one.
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { gzipSync } from 'node:zlib';
 import { messageOf } from '../../lib/runtime/errors.ts';
+import { readUserText } from '../../lib/runtime/user-text.ts';
 import type { EndpointParts } from './endpoint.ts';
 import { CONTENT_TYPE } from './exposition.ts';
 import { type Check, healthText, passes, readinessOf } from './health.ts';
@@ -24,9 +24,9 @@ async function isAllowed(
   const given = /^Bearer +(\S.*)$/i.exec(headers.authorization ?? '')?.[1];
   if (!given) return false;
   try {
-    return timingSafeEqual(digest(given), digest((await readFile(tokenFile, 'utf8')).trim()));
+    return timingSafeEqual(digest(given), digest((await readUserText(tokenFile, 1)).trim()));
   } catch (error) {
-    warn(`Cannot read metrics.tokenFile: ${messageOf(error)}. Every scrape is refused until it can be read.`);
+    warn(`Cannot read metrics.tokenFile: ${messageOf(error)} Every scrape is refused until it can be read.`);
     return false;
   }
 }

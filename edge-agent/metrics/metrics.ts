@@ -1,4 +1,5 @@
 // The agent as Prometheus metrics. Names and labels are a compatibility promise, and docs/monitoring.md lists them.
+import { DOCTOR_VERDICTS } from '../../lib/protocol/notes/doctor.ts';
 import type { Note } from '../../lib/protocol/notes/note.ts';
 import type { Role } from '../pool/election.ts';
 import type { ReportCounts } from '../pool/reporter.ts';
@@ -86,10 +87,14 @@ export function renderMetrics(snapshot: Snapshot): string {
   const { agent: version = '', kubelet = '' } = note.versions ?? {};
   const who = { node: status.node, pool: status.pool?.name ?? '', version, kubelet };
   const checks = readinessOf(status).map(({ name, fault }): Sample => [{ check: name }, !fault]);
+  const verdicts = DOCTOR_VERDICTS.map(
+    (verdict): Sample => [{ verdict }, note.doctor && note.doctor.verdict === verdict],
+  );
   const { user, system } = process.cpuUsage();
   return [
     own('info', 'Who this is, and what it runs.', [[who, 1]]),
     own('healthy', '1 if the check of /readyz finds nothing amiss.', checks),
+    own('doctor_verdict', '1 for the latest answer to whether it would survive a reboot with no uplink.', verdicts),
     ...ofBytes(snapshot),
     ...ofStore(snapshot),
     ...ofPool(snapshot),

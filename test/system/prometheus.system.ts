@@ -9,6 +9,7 @@ import { parse, stringify } from 'yaml';
 import { z } from 'zod';
 import { ManagerMetrics } from '../../cluster-agent/manager/metrics.ts';
 import { UpdaterMetrics } from '../../cluster-agent/updater/metrics.ts';
+import { renderMetrics } from '../../edge-agent/metrics/metrics.ts';
 import { listen } from '../../lib/net/listen.ts';
 import {
   createMonitoringToken,
@@ -18,6 +19,7 @@ import {
 } from '../../lib/operator/monitoring.ts';
 import { changeSettings } from '../../lib/operator/values.ts';
 import { Child } from '../../local/cluster/child.ts';
+import { WELL } from '../edge-agent/metrics/snapshot.ts';
 import { LiveFleet, PATIENTLY } from '../functions/rollouts/live-fleet.ts';
 import { fetchFrom } from '../local/cloud/test-cloud.ts';
 
@@ -102,6 +104,17 @@ afterAll(async () => {
 it('has rules that promtool accepts, and that pass their own tests', () => {
   expect(promtool(['check', 'rules', '--lint-fatal', join(SHIPPED, 'rules.yml')])).toMatchObject({ status: 0 });
   expect(promtool(['test', 'rules', join(SHIPPED, 'rules.test.yml')])).toMatchObject({ status: 0 });
+});
+
+it("has a configuration and rules for the nodes' agents, whose metrics promtool accepts", async () => {
+  const [text, rules] = [renderMetrics(WELL), join(SHIPPED, 'agent-rules.yml')];
+  expect(promtool(['check', 'metrics'], text)).toEqual({ status: 0, output: '' });
+  expect(promtool(['check', 'config', '--syntax-only', join(SHIPPED, 'agents.yml')])).toMatchObject({ status: 0 });
+  expect(promtool(['check', 'rules', '--lint-fatal', rules])).toMatchObject({ status: 0 });
+  expect(promtool(['test', 'rules', join(SHIPPED, 'agent-rules.test.yml')])).toMatchObject({ status: 0 });
+  for (const name of (await readFile(rules, 'utf8')).match(/rockpool_\w+/g) ?? ['none']) {
+    expect(text).toContain(`# TYPE ${name} `);
+  }
 });
 
 it('sees which add-ons and versions run where, and which cluster is unknown', async () => {
