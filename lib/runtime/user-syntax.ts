@@ -38,15 +38,26 @@ function syntaxError(text: string, { code, pos: [offset], message }: YAMLError):
   return new DocumentError(offset, `this is not valid YAML or JSON: ${message.replace(/: .{9,}/s, '')}`);
 }
 
-function* tokensOf(text: string): Generator<CST.Token> {
-  const parser = new Parser();
-  const tooMany = (limit: number, what: string): DocumentError =>
-    new DocumentError(parser.offset, `the file has over ${limit} ${what} by this line. Split it`);
-  let [tokens, values, documents] = [0, 0, 0];
-  let isAstray = false;
+function tooMany(limit: number, what: string): DocumentError {
+  return new DocumentError(0, `the file has over ${limit} ${what}. Split it`);
+}
+
+/** Counting takes no memory and a fraction of the time that parsing does, so it comes first. */
+function checkLength(text: string): void {
+  if (text.length <= MAX_VALUES) return;
+  let [tokens, values] = [0, 0];
   for (const lexeme of new Lexer().lex(text)) {
     if (++tokens > MAX_TOKENS) throw tooMany(MAX_TOKENS, 'words, marks and spaces');
     if (CST.tokenType(lexeme)?.endsWith('scalar') && ++values > MAX_VALUES) throw tooMany(MAX_VALUES, 'values');
+  }
+}
+
+function* tokensOf(text: string): Generator<CST.Token> {
+  checkLength(text);
+  const parser = new Parser();
+  let documents = 0;
+  let isAstray = false;
+  for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) {
       if (token.type === 'document' && ++documents >= MAX_DOCUMENTS) throw tooMany(MAX_DOCUMENTS, 'documents');
       // Only a document's first fault is shown, and each costs a stack trace.

@@ -1,6 +1,7 @@
 // One numbered, signed step of a cluster's feed.
 import type { KeyObject } from 'node:crypto';
 import { PbfReader, PbfWriter } from 'pbf';
+import { messageOf } from '../../runtime/errors.ts';
 import { ProtocolError } from '../envelope.ts';
 import { seal, unseal } from '../signatures.ts';
 import { decodeChanges, expandChanges } from './changes.ts';
@@ -39,8 +40,7 @@ export function sealEntry(content: EntryContent, clusterKey: KeyObject): Entry {
   return { ...content, sealed: seal('feed', writer.finish(), clusterKey) };
 }
 
-export function openEntry(sealed: Buffer, clusterKey: KeyObject): Entry {
-  const reader = new PbfReader(unseal('feed', sealed, clusterKey));
+function readContent(reader: PbfReader): EntryContent {
   const format = reader.nextField() === FORMAT ? reader.readVarint() : 0;
   if (format !== FEED_FORMAT) {
     throw new ProtocolError(`the feed has format ${format}, and this release reads ${FEED_FORMAT}. Upgrade the agent`);
@@ -58,7 +58,15 @@ export function openEntry(sealed: Buffer, clusterKey: KeyObject): Entry {
       relisted.push({ collection: Number(collection), version });
     }
   }
-  return { seq, time, digest, changes, relisted, sealed };
+  return { seq, time, digest, changes, relisted };
+}
+
+export function openEntry(sealed: Buffer, clusterKey: KeyObject): Entry {
+  try {
+    return { ...readContent(new PbfReader(unseal('feed', sealed, clusterKey))), sealed };
+  } catch (error) {
+    throw error instanceof ProtocolError ? error : new ProtocolError(`a feed entry is malformed: ${messageOf(error)}`);
+  }
 }
 
 /** Applies the entry that follows the state, whole or not at all. */

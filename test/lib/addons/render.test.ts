@@ -4,7 +4,7 @@ import { parse } from 'yaml';
 import { type RenderInputs, render } from '../../../lib/addons/render.ts';
 import { parameterFromText } from '../../../lib/addons/settings.ts';
 import type { Release } from '../../../lib/protocol/releases/bundle.ts';
-import { awkwardText, seeded } from '../../support/properties.ts';
+import { awkwardText, fuzzed } from '../../support/properties.ts';
 import { testRelease } from '../../support/releases.ts';
 import { addon, CLUSTER, configMap, deployment, object, objectsOf, ref, unitsOf } from './sources.ts';
 
@@ -103,7 +103,7 @@ describe('parameters', () => {
 
   it('arrive as any other text', () => {
     const dollars = fc.string({ unit: fc.constantFrom(...'$()A\u2028\u0085') });
-    fc.assert(fc.property(fc.oneof(awkwardText, dollars), expectToArrive), seeded());
+    fc.assert(fc.property(fc.oneof(awkwardText, dollars), expectToArrive), fuzzed());
   });
 
   it('keep their type, except where Kubernetes takes only text', () => {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { applyPatch, type JsonObject, makePatch } from '../../../lib/kube/patch.ts';
-import { seeded } from '../../support/properties.ts';
+import { fuzzed } from '../../support/properties.ts';
 
 const word = fc.constantFrom('a', 'b', 'c');
 const plain = { noNullPrototype: true, requiredKeys: [] };
@@ -37,7 +37,7 @@ it('makes a patch that leads from any object to any other, and can be applied tw
       expect(normal(applyPatch(once, patch, 'strategic'))).toEqual(normal(to));
       expect(JSON.stringify(from)).toBe(before);
     }),
-    seeded(500),
+    fuzzed(500),
   );
 });
 

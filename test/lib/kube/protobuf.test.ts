@@ -3,7 +3,7 @@ import { PbfWriter } from 'pbf';
 import { expect, it } from 'vitest';
 import { decodeBody, type MessageType, OBJECT_META, PROTOBUF } from '../../../lib/kube/protobuf.ts';
 import { hasStatus } from '../../../lib/kube/status.ts';
-import { seeded, withBitFlipped } from '../../support/properties.ts';
+import { fuzzed, withBitFlipped } from '../../support/properties.ts';
 
 const TYPE: MessageType = {
   1: ['metadata', OBJECT_META],
@@ -74,6 +74,6 @@ it('gives an object or 400 for any bytes at all', () => {
       const outcome = outcomeOf(body);
       return outcome === 400 || typeof outcome === 'object';
     }),
-    seeded(2000),
+    fuzzed(2000),
   );
 });

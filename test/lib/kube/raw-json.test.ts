@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { compareVersions, readObject, withoutManagedFields, withVersion } from '../../../lib/kube/object.ts';
 import { findMember, memberValue, splitObjects, withoutMember } from '../../../lib/kube/raw-json.ts';
-import { awkwardJson, awkwardText, collect, cuts, cutUp, seeded } from '../../support/properties.ts';
+import { awkwardJson, awkwardText, collect, cuts, cutUp, fuzzed } from '../../support/properties.ts';
 
 const others = fc.dictionary(awkwardText, awkwardJson, { maxKeys: 3, noNullPrototype: true });
 const indent = fc.constantFrom(0, 2);
@@ -18,7 +18,7 @@ describe('a member', () => {
         const member = findMember(json, 'wanted');
         expect(member && JSON.parse(withoutMember(json, member).join(''))).toEqual({ ...before, decoy, ...after });
       }),
-      seeded(),
+      fuzzed(),
     );
   });
 
@@ -40,7 +40,7 @@ describe('splitting a stream', () => {
         for (let at = 0; at <= bytes.length; at++) expect((await split(cutUp(bytes, [at]))).map(String)).toEqual(texts);
         expect((await split([...bytes].map((byte) => Buffer.of(byte)))).map(String)).toEqual(texts);
       }),
-      seeded(60),
+      fuzzed(60),
     );
   });
 
@@ -51,7 +51,7 @@ describe('splitting a stream', () => {
         await expect(split(cutUp(large, places), 100)).rejects.toThrow('over the limit of 100 bytes');
         expect(await split(cutUp(Buffer.from('{"a":1}\n'.repeat(99)), places), 100)).toHaveLength(99);
       }),
-      seeded(),
+      fuzzed(),
     );
   });
 
@@ -77,7 +77,7 @@ describe('an object', () => {
     const version = fc.bigInt(0n, 2n ** 64n);
     fc.assert(
       fc.property(version, version, (a, b) => Math.sign(compareVersions(`${a}`, `${b}`)) === Math.sign(Number(a - b))),
-      seeded(),
+      fuzzed(),
     );
   });
 });

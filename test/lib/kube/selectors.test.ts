@@ -8,7 +8,7 @@ import {
   parseLabelSelector,
 } from '../../../lib/kube/selectors.ts';
 import { hasStatus } from '../../../lib/kube/status.ts';
-import { seeded } from '../../support/properties.ts';
+import { fuzzed } from '../../support/properties.ts';
 
 const key = fc.constantFrom('app', 'example.com/tier', 'in', 'notin', 'constructor', 'a_b.c');
 const value = fc.constantFrom('a', 'b', '', 'in', '7', '12');
@@ -37,7 +37,7 @@ describe('a label selector', () => {
         const parsed = parseLabelSelector(terms.map(([text]) => text).join());
         expect(matchesLabels(parsed, labels)).toBe(terms.every(([, holds]) => holds(labels)));
       }),
-      seeded(2000),
+      fuzzed(2000),
     );
   });
 
@@ -60,7 +60,7 @@ describe('a field selector', () => {
         expect(parsed[0]).toEqual({ field: 'spec.x', equal: operator !== '!=', value: wanted });
         expect(matchesFields(parsed, (field) => (field === 'spec.x' ? wanted : 'n'))).toBe(operator !== '!=');
       }),
-      seeded(),
+      fuzzed(),
     );
   });
 
@@ -79,6 +79,6 @@ it('any text either parses or is a bad request', () => {
         return hasStatus(error, 400);
       }
     }),
-    seeded(2000),
+    fuzzed(2000),
   );
 });

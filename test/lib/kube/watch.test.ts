@@ -6,7 +6,7 @@ import { SERVICES } from '../../../lib/kube/resources.ts';
 import { drainList, listObjects, readWatchEvents, watchWindow } from '../../../lib/kube/watch.ts';
 import type { Transport } from '../../../lib/net/http.ts';
 import { Scope, TimeoutError } from '../../../lib/runtime/tasks.ts';
-import { awkwardJson, collect, cuts, cutUp, seeded } from '../../support/properties.ts';
+import { awkwardJson, collect, cuts, cutUp, fuzzed } from '../../support/properties.ts';
 
 const { signal } = new Scope();
 
@@ -32,7 +32,7 @@ describe('a watch', () => {
         const events = await collect(readWatchEvents(cutUp(stream, places)));
         expect(events.map(({ object }, index) => String(object.json) === objects[index])).toEqual(Array(5).fill(true));
       }),
-      seeded(15),
+      fuzzed(15),
     );
   });
 
@@ -77,7 +77,7 @@ describe('a list', () => {
           resourceVersion: '9',
         });
       }),
-      seeded(100),
+      fuzzed(100),
     );
   });
 

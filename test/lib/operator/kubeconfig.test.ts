@@ -39,3 +39,21 @@ test('says why a kubeconfig cannot be used, without quoting its secrets', async 
   await writeFile(join(dir, 'broken'), 'token: hunter2\n  a: [');
   await expect(loadKubeconfig(join(dir, 'broken'))).rejects.toThrow(/^Cannot use the kubeconfig(?!.*hunter2)/s);
 });
+
+test('takes a token from its file, and passes over what only kubectl needs', async () => {
+  await writeFile(join(dir, 'token'), Buffer.from('\ufeffminted\r\n', 'utf16le'));
+  const cluster = { 'disable-compression': true, extensions: [], 'proxy-url': '' };
+  expect(await load(cluster, { tokenFile: 'token', exec: null })).toEqual({ server, token: 'minted' });
+});
+
+test('refuses a user that impersonates, as it would get more rights than with kubectl', async () => {
+  await expect(load({}, { token: 't', as: 'viewer' })).rejects.toThrow('config:1: Rockpool does not impersonate');
+});
+
+test.each(['token: |hunter2hunter2', 'token: ] hunter2hunter2', 'token: "\\hunter2hunter2"', '] "hunter2hunter2"'])(
+  'does not quote the secret in %j',
+  async (text) => {
+    await writeFile(join(dir, 'broken'), text);
+    await expect(loadKubeconfig(join(dir, 'broken'))).rejects.toThrow(/broken:1: this is not valid YAML(?!.*hunter2)/s);
+  },
+);

@@ -11,7 +11,7 @@ import {
 import { cloudMessageSchema, encodeCloudMessage, type Report, reportSchema } from '../../../lib/protocol/messages.ts';
 import { MAX_POOL_SIZE } from '../../../lib/protocol/names.ts';
 import { MAX_MESSAGE_BYTES } from '../../../lib/protocol/topics.ts';
-import { awkwardText, cuts, cutUp, seeded, withBitFlipped } from '../../support/properties.ts';
+import { awkwardText, cuts, cutUp, fuzzed, withBitFlipped } from '../../support/properties.ts';
 
 const bytes = fc.uint8Array({ maxLength: 40 }).map((array) => Buffer.from(array));
 
@@ -22,7 +22,7 @@ describe('a message', () => {
         const encoded = encodeCloudMessage({ type: 'refusal', reason }, body);
         expect(decodeMessage(encoded, cloudMessageSchema)).toEqual({ type: 'refusal', reason, body });
       }),
-      seeded(),
+      fuzzed(),
     );
   });
 
@@ -67,7 +67,7 @@ describe('parts', () => {
         expect(cutUp(joinParts(parts), places).flatMap((chunk) => reader.push(chunk))).toEqual(parts);
         expect(splitParts(joinParts(parts))).toEqual(parts);
       }),
-      seeded(),
+      fuzzed(),
     );
   });
 

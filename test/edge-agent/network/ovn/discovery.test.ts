@@ -8,6 +8,7 @@ import { messagesIn } from '../../../../edge-agent/network/ovn/ovsdb.ts';
 import { northboundOf } from '../../../../edge-agent/network/ovn/servers.ts';
 import { discoverZone, zoneFile, zoneOf } from '../../../../edge-agent/network/ovn/zone.ts';
 import { writeAtomically } from '../../../../lib/runtime/files.ts';
+import { fuzzed } from '../../../support/properties.ts';
 
 const subnets = (value: unknown) => ({ 'k8s.ovn.org/node-subnets': JSON.stringify({ default: value }) });
 const SUBNET = subnets(['fd00:10:244:1::/64', '10.1.1.0/24']);
@@ -57,6 +58,6 @@ it('tells messages apart wherever the stream is cut, whatever their strings hold
       const chunks = Readable.from(stream.match(new RegExp(`.{1,${size}}`, 'g')) ?? []);
       expect(await Readable.from(messagesIn(chunks)).toArray()).toEqual(messages);
     }),
-    { numRuns: 40 },
+    fuzzed(40),
   );
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { ProtocolError } from '../../../../lib/protocol/envelope.ts';
 import { applyDelta, makeDelta } from '../../../../lib/protocol/feed/delta.ts';
-import { awkwardText, seeded } from '../../../support/properties.ts';
+import { awkwardText, fuzzed } from '../../../support/properties.ts';
 
 const endpoint = (n: number): string => `{"addresses":["10.0.0.${n}"],"conditions":{"ready":true},"name":"pod-${n}"},`;
 const text = fc
@@ -15,7 +15,7 @@ it('rebuilds any target exactly from any base', () => {
     fc.property(fc.oneof(text, noise), fc.oneof(text, noise), (base, target) =>
       applyDelta(base, makeDelta(base, target)).equals(target),
     ),
-    seeded(2000),
+    fuzzed(2000),
   );
 });
 

@@ -4,7 +4,7 @@ import { expect, it } from 'vitest';
 import { ProtocolError } from '../../../../lib/protocol/envelope.ts';
 import { applyEntry, type Entry, openEntry, sealEntry } from '../../../../lib/protocol/feed/entry.ts';
 import { seal } from '../../../../lib/protocol/signatures.ts';
-import { seeded, withBitFlipped } from '../../../support/properties.ts';
+import { fuzzed, withBitFlipped } from '../../../support/properties.ts';
 import { contentsOf, edits, emptyState, key, otherKey, TestFeed } from './test-feed.ts';
 
 it('takes a replica through any history, byte for byte', () => {
@@ -19,7 +19,7 @@ it('takes a replica through any history, byte for byte', () => {
         expect(contentsOf(replica)).toEqual(contentsOf(feed.state));
       }
     }),
-    seeded(60),
+    fuzzed(60),
   );
 });
 

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { joinParts, ProtocolError, splitParts } from '../../../../lib/protocol/envelope.ts';
 import { decodeSnapshot, encodeOutline, encodeSnapshot } from '../../../../lib/protocol/feed/snapshot.ts';
-import { seeded, withBitFlipped } from '../../../support/properties.ts';
+import { fuzzed, withBitFlipped } from '../../../support/properties.ts';
 import { contentsOf, type Edit, edits, key, otherKey, TestFeed } from './test-feed.ts';
 
 function feedOf(batch: readonly Edit[] = [{ name: 'a' }, { name: 'b', collection: 1, pods: [1, 2] }]): TestFeed {
@@ -18,7 +18,7 @@ it('gives back any state, byte for byte', async () => {
       const { state, entry } = await decodeSnapshot(await encodeSnapshot(feed), key);
       expect([contentsOf(state), entry.seq]).toEqual([contentsOf(feed.state), feed.entry.seq]);
     }),
-    seeded(60),
+    fuzzed(60),
   );
 });
 

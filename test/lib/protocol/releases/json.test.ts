@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { jsonText, parseExactJson, withValueAt } from '../../../../lib/protocol/releases/json.ts';
-import { awkwardJson, seeded } from '../../../support/properties.ts';
+import { awkwardJson, fuzzed } from '../../../support/properties.ts';
 
 describe('exact JSON', () => {
   it('keeps every 64-bit integer, beside any other JSON', () => {
@@ -10,7 +10,7 @@ describe('exact JSON', () => {
         const text = `[${JSON.stringify(other)},${integer},"${integer}",{"a":${integer}}]`;
         expect(jsonText(parseExactJson(text))).toBe(text);
       }),
-      seeded(),
+      fuzzed(),
     );
   });
 

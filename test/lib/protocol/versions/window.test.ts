@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { isWindowOpen } from '../../../../lib/protocol/versions/agent-assignment.ts';
 import { checkedWindowSchema, openingAt } from '../../../../lib/protocol/versions/window-times.ts';
+import { fuzzed } from '../../../support/properties.ts';
 
 function opening(window: string, time: string): string {
   const { opensAt = 0, closesAt = 0 } = openingAt(window, Date.parse(`2026-${time}Z`)) ?? {};
@@ -34,7 +35,7 @@ describe('a maintenance window', () => {
       expect(window?.closesAt).toBeGreaterThan(tick);
       expect(isWindowOpen({ window }, tick)).toBe(/(Fri|Sat|Sun),? (0[6-9]|1\d)/.test(shown));
     };
-    fc.assert(fc.property(zones, ticks, holds), { numRuns: 300 });
+    fc.assert(fc.property(zones, ticks, holds), fuzzed(300));
   });
 
   it.each([
