@@ -87,6 +87,7 @@ export async function runAgent(
     traffic.counting('api-server', dial),
     affiliation.timing,
     log,
+    affiliation.isMetered,
   );
   const identity = await readIdentity(config);
   const footing = { config, log, cloud, identity, affiliation, upstream, credential, supervisor, traffic, configFile };
@@ -153,6 +154,7 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
   const vitals = (): Vitals => ({
     alive: lease.isAlive,
     unheard: lease.unheard,
+    mayRide: lease.mayRide,
     uplink: upstream.isUplinkUp,
     ready: ownNode.facts.ready,
   });
@@ -176,6 +178,7 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
       tasks: [upgrades, network],
       cloud,
       vitals,
+      lease,
       timing,
       log,
     });

@@ -15,6 +15,7 @@ import type { AgentConfig } from '../host/config.ts';
 import type { Identity } from '../host/identity.ts';
 import type { UplinkMeter } from '../metrics/uplink-meter.ts';
 import { Peers } from '../peers/peers.ts';
+import type { KubeletLease } from '../proxy/writes/lease.ts';
 import type { Site } from '../site/site.ts';
 import type { Role } from './election.ts';
 import { FeedSync } from './feed-sync.ts';
@@ -39,6 +40,7 @@ export interface PoolParts {
   readonly tasks: readonly PoolTask[];
   readonly cloud: OriginOptions & { readonly dial: Dial };
   readonly vitals: () => Vitals;
+  readonly lease: Pick<KubeletLease, 'noteCarried'>;
   readonly timing: () => Timing;
   readonly log: Logger;
 }
@@ -83,6 +85,7 @@ export class Pool {
     this.#reporter.on('pulse', (pulse, issuedAt) => {
       if (pulse.head) this.#feed.compareWith(pulse.head);
       freshness.confirm(pulse, issuedAt);
+      if (pulse.renewed?.includes(enrolment.node)) parts.lease.noteCarried(issuedAt);
       this.#rotation.hear(pulse.tick);
     });
     session.on('message', ({ type, body }) => type === 'roster' && membership.offer(body));

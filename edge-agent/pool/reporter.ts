@@ -1,9 +1,10 @@
 // Drives the election: sends its reports, hears pulses from the cloud and from peers, and tells peers how this node is.
 import { EventEmitter } from 'node:events';
 import type { CloudSession } from '../../lib/link/session.ts';
-import type { Beat } from '../../lib/protocol/beat.ts';
+import { type Beat, packBeats } from '../../lib/protocol/beat.ts';
 import type { Report } from '../../lib/protocol/messages.ts';
 import { openPulse, type Pulse } from '../../lib/protocol/pulse.ts';
+import { isMetered } from '../../lib/protocol/roster.ts';
 import type { Timing } from '../../lib/protocol/timing.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
 import { monotonicNow, Notifier } from '../../lib/runtime/tasks.ts';
@@ -95,7 +96,8 @@ export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: num
     const { identity, membership, session, peers, replica, log } = this.parts;
     const { roster } = membership;
     const timing = this.parts.timing();
-    const vitals = this.parts.vitals();
+    const felt = this.parts.vitals();
+    const vitals = { ...felt, mayRide: felt.mayRide && isMetered(roster.settings) };
     const beat = roster.settings.heartbeatRelay ? this.#heartbeat.current(vitals, this.#latest?.pulse) : undefined;
     if (beat && beat !== this.#beat) this.counts.beats.signed++;
     this.#beat = beat;
@@ -142,13 +144,20 @@ export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: num
       this.counts.beats.carried += this.#reported.beats.filter(({ node }) => node !== self.node).length;
       this.#random = Math.random();
       this.#recentReports.push(now);
-      this.#sentAt.set(
-        session.report({ type: send, epoch, roster: roster.version, ...reportFields(this.#reported) }),
-        now,
-      );
+      this.#sentAt.set(this.#send(send, epoch), now);
       for (const id of [...this.#sentAt.keys()].slice(0, -MAX_UNANSWERED)) this.#sentAt.delete(id);
     }
     if (reconnect) session.reconnect();
+  }
+
+  /** Returns the report's id. */
+  #send(type: Report['type'], epoch: number): number {
+    const { session, membership } = this.parts;
+    const { version: roster, settings } = membership.roster;
+    const { gone, beats } = reportFields(this.#reported);
+    // A cloud that knows this setting reads packed beats.
+    if (beats && isMetered(settings)) return session.report({ type, epoch, roster, gone }, packBeats(beats));
+    return session.report({ type, epoch, roster, gone, beats });
   }
 
   #hearAnswer(sealed: Buffer, re: number, retryMs: number | undefined): void {

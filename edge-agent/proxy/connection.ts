@@ -38,6 +38,8 @@ export class Connection {
     url: URL,
     private readonly socket: TLSSocket,
     private readonly timing: Timing,
+    /** How long its watches may be quiet before a ping asks after them. */
+    private readonly idleMs: () => number,
     /** At first, as the handshake suggests. */
     private roundTripMs: number,
     private readonly on: { readonly doubt: () => void; readonly silence: () => void },
@@ -164,7 +166,7 @@ export class Connection {
     const quietMs = (++this.#quietLooks * this.timing.linkSilence) / LOOKS;
     if (this.#looksSincePing !== undefined) {
       if (++this.#looksSincePing >= LOOKS - 2) this.on.silence();
-    } else if (quietMs >= (this.#awaitingHeaders > 0 ? this.timing.linkSilence / 4 : 1.5 * this.timing.report)) {
+    } else if (quietMs >= (this.#awaitingHeaders > 0 ? this.timing.linkSilence / 4 : this.idleMs())) {
       if (this.#streams > 0 && this.#isActive) this.#ping();
       // An idle connection is not worth the bytes that would keep it known to be good, and a retired one cannot be.
       else if (quietMs >= this.timing.grace) this.close(new Error('the connection was idle'));

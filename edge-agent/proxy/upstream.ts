@@ -10,6 +10,7 @@ import type { Logger } from '../../lib/runtime/log.ts';
 import { Backoff, monotonicNow, Notifier, Scope } from '../../lib/runtime/tasks.ts';
 import { type AgentConfig, readPem } from '../host/config.ts';
 import type { NodeCredential } from '../host/node-credential.ts';
+import { sparingBookmarks } from './bookmarks.ts';
 import type { Caller } from './caller.ts';
 import { Connection, RefusedStreamError } from './connection.ts';
 
@@ -38,6 +39,8 @@ export class Upstream {
   /** When any of `reachable`, `isConnected` and `isInDoubt` may have changed. */
   readonly changed = new Notifier();
   readonly url: URL;
+  /** Whether the API server's last word on the node's credential was 401. */
+  refusesNode = false;
   #outage: { readonly since: number; readonly reason: string } | undefined;
   /** Undefined until the first one has succeeded. */
   #handshakeMs: number | undefined;
@@ -54,6 +57,7 @@ export class Upstream {
     private readonly dial: Dial,
     private readonly timing: () => Timing,
     private readonly log: Logger,
+    private readonly isMetered: () => boolean = () => false,
   ) {
     this.url = new URL(apiServer.url);
   }
@@ -152,13 +156,11 @@ export class Upstream {
       ...(await this.#authorization(caller, request.signal)),
     };
     const watchful = patience === 'impatient' && caller.kind === 'kubelet';
-    const response = await this.#send(
-      kindOf(caller),
-      { ...request, path: this.pathOf(request.path), headers },
-      watchful,
-    );
+    const path = this.pathOf(this.isMetered() ? sparingBookmarks(request.path) : request.path);
+    const response = await this.#send(kindOf(caller), { ...request, path, headers }, watchful);
     // An error of the server's own says nothing of the credential.
     if (caller.kind === 'bearer' && response.status < 429) caller.judged(response.status !== 401);
+    if (caller.kind === 'kubelet' && response.status < 429) this.refusesNode = response.status === 401;
     if (caller.kind === 'kubelet' && response.status === 401) this.credential.rejected();
     return response;
   }
@@ -232,7 +234,9 @@ export class Upstream {
     }
     // A handshake that began during an outage says how long that lasted, not how fast the link is.
     this.#handshakeMs = this.#outage ? (this.#handshakeMs ?? 0) : handshakeMs;
-    const connection = new Connection(this.url, socket, this.timing(), this.#handshakeMs / 3, {
+    // The longer wait is client-go's. kubelet's connection finds a dead link for both, unless bytes matter more.
+    const idleMs = (): number => this.timing().report * (kind === 'node' && !this.isMetered() ? 1.5 : 3);
+    const connection = new Connection(this.url, socket, this.timing(), idleMs, this.#handshakeMs / 3, {
       doubt: () => this.changed.notify(),
       silence: () => {
         this.#fail('the connection went silent');

@@ -1,10 +1,13 @@
-// Takes a pool's report: settles the lease with one write, answers with a pulse, and then acts on the heartbeats.
+// Takes a pool's report: settles the lease with one write, answers with a pulse, and acts on the heartbeats.
 import type { KeyObject } from 'node:crypto';
 import { z } from 'zod';
+import { type Beat, unpackBeats } from '../../lib/protocol/beat.ts';
+import { ProtocolError } from '../../lib/protocol/envelope.ts';
 import { type Report, reportSchema } from '../../lib/protocol/messages.ts';
 import { notesRequestSchema } from '../../lib/protocol/notes/messages.ts';
 import { sealPulse } from '../../lib/protocol/pulse.ts';
-import { forEachLimited, Scope } from '../../lib/runtime/tasks.ts';
+import { isMetered } from '../../lib/protocol/roster.ts';
+import { Scope } from '../../lib/runtime/tasks.ts';
 import { FEEDS } from '../feed/items.ts';
 import { MapVersions } from '../network/versions.ts';
 import { takeNotes } from '../notes/handler.ts';
@@ -20,7 +23,7 @@ import { type BeatDecision, judgeBeats } from './beats.ts';
 import { LEASES, leaderAt, NO_LEASE, type PoolLease, STATES } from './items.ts';
 import { decideLease, type LeaseDecision } from './lease.ts';
 import { isSettled, reconcilePool } from './reconcile.ts';
-import { relayBeat } from './relay.ts';
+import { API_SERVER_MS, Renewals } from './renewals.ts';
 import { type Sightings, sightNodes } from './sightings.ts';
 
 type Decision = LeaseDecision & Omit<BeatDecision, 'remembered'>;
@@ -33,8 +36,16 @@ interface Versions {
 
 const requestSchema = z.discriminatedUnion('type', [reportSchema, notesRequestSchema]);
 
-/** An API server that does not answer must leave time to record what the report said. */
-const API_SERVER_MS = 5_000;
+/** Beats that cannot be read are refused, and the rest of the report stands. */
+async function beatsOf({ message, send }: MemberRequest<Report>): Promise<Beat[] | undefined> {
+  try {
+    return message.body.length > 0 ? unpackBeats(message.body) : message.beats;
+  } catch (error) {
+    if (!(error instanceof ProtocolError)) throw error;
+    await send({ type: 'refusal', reason: error.message });
+    return undefined;
+  }
+}
 
 function decide(stored: PoolLease, { message, sender, pool, timing }: MemberRequest<Report>, now: number): Decision {
   const decision = decideLease(stored, message, sender.node, now, timing);
@@ -60,13 +71,16 @@ async function answer(
   platform: Platform,
   request: MemberRequest<Report>,
   decision: Decision,
+  renewals: Renewals,
   key: KeyObject,
   { maps, stamps }: Versions,
 ): Promise<void> {
-  const { cluster, pool, message } = request;
+  const { cluster, pool, message, timing } = request;
   const { lease } = decision;
   const head = (await platform.table.get(FEEDS, cluster.uid))?.value.head;
   const [network, agents] = await Promise.all([maps.of(cluster, pool), stamps.of(cluster, pool)]);
+  // A late answer would make the leader doubt its lease. A node whose renewal misses this one renews for itself.
+  const renewed = isMetered(pool.settings) ? await renewals.doneWithin(timing.reply / 2) : undefined;
   const tick = platform.now();
   const leader = leaderAt(lease, tick);
   const relayed = lease.beats.filter(({ uplink }) => !uplink).map(({ node }) => node);
@@ -76,11 +90,11 @@ async function answer(
   await Promise.all([
     challenged && request.send({ type: 'challenge' }, undefined, challenged),
     message.roster < pool.rosterVersion && request.send({ type: 'roster' }, sealedRosterOf(cluster, pool, key)),
-    request.send({ type: 'pulse', re: message.id, retryMs }, sealPulse({ ...pulse, network, agents }, key)),
+    request.send({ type: 'pulse', re: message.id, retryMs }, sealPulse({ ...pulse, renewed, network, agents }, key)),
   ]);
 }
 
-async function act(
+async function settle(
   platform: Platform,
   access: ClusterAccess,
   { cluster, pool }: MemberRequest<Report>,
@@ -90,11 +104,6 @@ async function act(
   if (outcome !== 'leads' && accepted.length === 0) return;
   const key = poolKey(cluster.name, pool.name);
   const warn = (what: string) => (err: unknown) => void platform.log.warn({ pool: key, err }, what);
-
-  using relaying = new Scope(signal, API_SERVER_MS);
-  await forEachLimited(accepted, 16, async (beat) =>
-    relayBeat(await access.client(cluster), beat, platform.now(), relaying.signal),
-  ).catch(warn('could not relay a heartbeat'));
 
   if (isSettled(pool, lease, (await platform.table.get(STATES, key))?.value, platform.now())) return;
   const client = await access.client(cluster);
@@ -115,7 +124,8 @@ export function reportHandler(platform: Platform): Handler {
     if (!received) return;
     const { message } = received;
     if (message.type === 'notes') return await takeNotes(platform, { ...received, message });
-    const request = { ...received, message };
+    const beats = await beatsOf({ ...received, message });
+    const request = { ...received, message: { ...message, beats } };
     const where = { pool: poolKey(request.cluster.name, request.pool.name), sender: request.sender.node };
     const decision = await record(platform, request);
     for (const { node, reason } of decision.refused) {
@@ -123,9 +133,14 @@ export function reportHandler(platform: Platform): Handler {
       platform.log[reason === 'replayed' ? 'debug' : 'warn']({ ...where, node, reason }, 'refused a heartbeat');
     }
     // A beat is accepted only once, so it is acted on even if the answer cannot be sent.
-    await answer(platform, request, decision, await access.signingKey(request.cluster), versions).catch(
-      (err: unknown) => platform.log.warn({ ...where, err }, 'could not answer a report'),
+    const key = await access.signingKey(request.cluster);
+    const client = () => access.client(request.cluster);
+    const renewals = new Renewals(decision.accepted, client, platform.now, deadline.signal);
+    await answer(platform, request, decision, renewals, key, versions).catch((err: unknown) =>
+      platform.log.warn({ ...where, err }, 'could not answer a report'),
     );
-    await act(platform, access, request, decision, deadline.signal);
+    const failure = await renewals.ended;
+    if (failure) platform.log.warn({ ...where, err: failure }, 'could not relay a heartbeat');
+    await settle(platform, access, request, decision, deadline.signal);
   };
 }

@@ -30,9 +30,14 @@ function provenState(node: string, { lease, sightings, now, timing }: Evidence):
   const renewedSince = !beat || beat.uplink || (sighting?.directAt ?? 0) > beat.acceptedAt;
   if (sightings && sighting && renewedSince && sightings.takenAt < sighting.freshUntil) return 'direct';
   // A member that its leader cannot find may still bring its own beats to the cloud, once an interval.
-  const beatLife = lease.gone.includes(node) ? 1.5 * timing.report : timing.lease;
+  const beatLife = lease.gone.includes(node) ? 1.5 * timing.report : lifeOf(beat, timing);
   if (!beat || now - beat.acceptedAt >= beatLife) return undefined;
   return beat.uplink ? 'direct' : 'relayed';
+}
+
+/** When reports stop, a metered node needs time to miss the answer, and to reach the API server at its next renewal. */
+function lifeOf(beat: { readonly uplink: boolean } | undefined, timing: Timing): number {
+  return beat?.uplink ? timing.carried + timing.report + 2 * timing.reply : timing.lease;
 }
 
 /** The state of a known member that gives no sign of life, in a pool that does. */

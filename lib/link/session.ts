@@ -19,8 +19,8 @@ export class CloudSession extends DeviceSession<CloudMessage> {
   }
 
   /** Returns the report's id, which its answer will carry. */
-  report(report: Omit<Report, 'id'>): number {
-    return this.send('pool', report);
+  report(report: Omit<Report, 'id'>, body?: Uint8Array): number {
+    return this.send('pool', report, body);
   }
 
   catchUp(

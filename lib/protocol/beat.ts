@@ -1,8 +1,9 @@
 // A relayed heartbeat: a node's signed word that its kubelet was alive when the cloud's latest tick reached it.
 import type { KeyObject } from 'node:crypto';
 import { z } from 'zod';
-import { nodeNameSchema } from './names.ts';
+import { MAX_POOL_SIZE, nodeNameSchema } from './names.ts';
 import { isSigned, signContent } from './signatures.ts';
+import { pack, unpack } from './versions/packing.ts';
 
 export const beatSchema = z.object({
   node: nodeNameSchema,
@@ -29,6 +30,18 @@ export function signBeat(content: BeatContent, deviceKey: KeyObject): Beat {
 
 export function isGenuine(beat: Beat, deviceKey: KeyObject): boolean {
   return isSigned('beat', signedBytes(beat), Buffer.from(beat.signature, 'base64'), deviceKey);
+}
+
+/** A beat with the longest name is under half of this. */
+const MAX_BEAT_BYTES = 1024;
+
+/** A pool's beats differ in little but their signatures, so this halves them. */
+export function packBeats(beats: readonly Beat[]): Buffer {
+  return pack(beats);
+}
+
+export function unpackBeats(packed: Buffer): Beat[] {
+  return unpack(packed, z.array(beatSchema).max(MAX_POOL_SIZE), MAX_POOL_SIZE * MAX_BEAT_BYTES);
 }
 
 export function isLater(beat: Pick<Beat, 'tick' | 'count'>, than: Pick<Beat, 'tick' | 'count'> | undefined): boolean {

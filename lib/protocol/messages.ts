@@ -4,7 +4,7 @@ import { beatSchema } from './beat.ts';
 import { encodeMessage } from './envelope.ts';
 import { MAX_POOL_SIZE, nodeNameSchema } from './names.ts';
 
-/** On the `pool` channel. It is answered with a pulse. */
+/** On the `pool` channel. It is answered with a pulse. Body, from a metered pool: packed beats, in place of `beats`. */
 export const reportSchema = z.object({
   /**
    * `renew`: the leader keeps its lease, and says how the pool is.

@@ -14,6 +14,8 @@ const pulseSchema = z.object({
   leader: z.string().optional(),
   /** Members whose last heartbeat said that their uplink is down. */
   relayed: z.array(z.string()).optional(),
+  /** In a metered pool, the members whose Leases the API server took a renewal of, on this report. */
+  renewed: z.array(z.string()).optional(),
   /** At `confirmedAt`, the API server had no change that is not in the entries up to `seq`. */
   head: z.object({ seq: z.int(), digest: z.string(), confirmedAt: z.int() }).optional(),
   /** The version of the pool's network map, if it has one. */

@@ -50,6 +50,8 @@ const DEFAULT_FILTERS: Filters = {
 export const poolSettingsSchema = z.object({
   /** Whether the cloud renews the Leases of members that cannot reach the API server. */
   heartbeatRelay: z.boolean(),
+  /** Whether it does so for the other members too, which saves their bytes. It needs `heartbeatRelay`. */
+  metered: z.boolean().optional(),
   /** Members that stand first when a leader is needed. They never displace one that works. */
   preferredLeaders: z.array(nodeNameSchema).max(10),
   filters: filtersSchema
@@ -70,6 +72,10 @@ export const poolSettingsSchema = z.object({
 export type PoolSettings = z.infer<typeof poolSettingsSchema>;
 
 export const DEFAULT_POOL_SETTINGS = poolSettingsSchema.parse({ heartbeatRelay: true, preferredLeaders: [] });
+
+export function isMetered({ metered = false, heartbeatRelay }: PoolSettings): boolean {
+  return metered && heartbeatRelay;
+}
 
 export const memberSchema = z.object({
   node: nodeNameSchema,

@@ -29,6 +29,8 @@ export interface Timing {
   readonly stale: number;
   /** 8 s. A connection that stays silent for this long, though asked something, is dead. */
   readonly linkSilence: number;
+  /** 13 s. In a metered pool, kubelet renews its own Lease again once the cloud's last renewal is this old. */
+  readonly carried: number;
   /** 90 s. After watching a cluster for this long, a Lambda is relieved at the next turn of the schedule. */
   readonly shift: number;
   /** 200 s. How long a node has to become Ready once its pool is back, before its pods are left to Kubernetes. */
@@ -40,18 +42,20 @@ export interface Timing {
 export function timingFor(graceSeconds: number): Timing {
   const grace = graceSeconds * 1000;
   // The floors keep a busy machine's scheduling delays from passing for faults when the grace period is short.
+  const reply = Math.max(1000, grace * 0.06);
   return {
     grace,
     report: grace / 5,
     lease: grace / 2,
     tickLife: grace / 2.5,
-    reply: Math.max(1000, grace * 0.06),
+    reply,
     challenge: Math.max(750, grace * 0.03),
     ping: Math.max(250, grace / 50),
     peerSilence: Math.max(1500, grace * 0.06),
     confirm: Math.max(1000, grace / 10),
     stale: Math.max(6000, grace / 2),
     linkSilence: Math.max(2000, grace * 0.16),
+    carried: grace / 5 + reply,
     shift: Math.min(300_000, grace * 1.8),
     boot: grace * 4,
     reading: grace * 6,

@@ -4,6 +4,7 @@ import { describeBadMessages } from './bad-messages.suite.ts';
 import { describeCatchingUp } from './catching-up.suite.ts';
 import { describeChurn } from './churn.suite.ts';
 import { describeDoubleFault } from './double-fault.suite.ts';
+import { describeMeteredOutage } from './metered.suite.ts';
 import { describeOutages } from './outages.suite.ts';
 
 const fleet = useFleet({ nodes: 3 });
@@ -13,3 +14,4 @@ describeOutages(fleet);
 describeDoubleFault(fleet);
 describeCatchingUp(fleet);
 describeBadMessages(fleet);
+describeMeteredOutage(fleet);

@@ -5,11 +5,13 @@ import { useFleet } from '../support/fleet.ts';
 import { describeBadLinks } from './bad-links.suite.ts';
 import { describeDeaths } from './deaths.suite.ts';
 import { describeFalseBeats } from './false-beats.suite.ts';
+import { describeMetered } from './metered.suite.ts';
 import { describeCutFollower, describeCutLeader, describeDarkPool } from './relay.suite.ts';
 
 const SUITES_BY_POOL = [
   [describeBadLinks],
   [describeDeaths],
+  [describeMetered],
   [describeCutFollower],
   [describeDarkPool],
   [describeCutLeader, describeFalseBeats],

@@ -1,5 +1,6 @@
 // kubelet's Lease. It goes straight to the API server while that works; when it does not, the agent answers kubelet
-// itself, and the pool's leader carries the heartbeat.
+// itself, and the pool's leader carries the heartbeat. In a metered pool the agent also answers for as long as the cloud
+// confirms that it is renewing the Lease.
 import { z } from 'zod';
 import type { Timing } from '../../../lib/protocol/timing.ts';
 import { monotonicNow, Notifier, Scope } from '../../../lib/runtime/tasks.ts';
@@ -13,6 +14,13 @@ const KEY = 'kubelet/lease';
 /** A Lease as it was on the wire. It is never decoded, so protobuf serves as well as JSON. */
 const heldSchema = z.object({ contentType: z.string(), base64: z.string() });
 
+type Way = Pick<Upstream, 'transport' | 'reachable' | 'refusesNode'>;
+
+/** It keeps the resourceVersion, so at its next true renewal kubelet gets one 409 and reads the true Lease. */
+function echoOf({ exchange, contentType = 'application/json', body }: HeldWrite): Reply {
+  return { status: exchange.method === 'POST' ? 201 : 200, contentType, body };
+}
+
 export class KubeletLease {
   /** At each renewal. */
   readonly changed = new Notifier();
@@ -20,15 +28,18 @@ export class KubeletLease {
   unheard = false;
   #renewedAt = Number.NEGATIVE_INFINITY;
   #heardAt = Number.NEGATIVE_INFINITY;
+  #carriedAt = Number.NEGATIVE_INFINITY;
+  /** Whether the API server's last verdict on a renewal was to take it. */
+  #isWelcome = false;
 
   private constructor(
     private held: z.infer<typeof heldSchema> | undefined,
-    private readonly upstream: Upstream,
+    private readonly upstream: Way,
     private readonly store: Store,
     private readonly timing: () => Timing,
   ) {}
 
-  static async load(upstream: Upstream, store: Store, timing: () => Timing): Promise<KubeletLease> {
+  static async load(upstream: Way, store: Store, timing: () => Timing): Promise<KubeletLease> {
     return new KubeletLease(await store.getJson(KEY, heldSchema), upstream, store, timing);
   }
 
@@ -37,9 +48,26 @@ export class KubeletLease {
     return monotonicNow() - this.#renewedAt < 2 * this.timing().report;
   }
 
+  /** A metered pool must not keep a node Ready whose kubelet has missed a renewal, or is turned away. */
+  get mayRide(): boolean {
+    const isPunctual = monotonicNow() - this.#renewedAt < 1.5 * this.timing().report;
+    return isPunctual && this.#isWelcome && !this.upstream.refusesNode;
+  }
+
+  /** Whether the cloud is renewing it. After an outage, one renewal goes to the API server to show that it is over. */
+  get isCarried(): boolean {
+    const isConfirmed = monotonicNow() - this.#carriedAt < this.timing().carried;
+    return isConfirmed && this.mayRide && !this.unheard && this.upstream.reachable;
+  }
+
+  /** The cloud has renewed the Lease, no earlier than this time on the monotonic clock. */
+  noteCarried(time: number): void {
+    this.#carriedAt = time;
+  }
+
   /** Whether the API server has taken a renewal since that time, on the monotonic clock. */
   isHeardSince(time: number): boolean {
-    return this.#heardAt > time;
+    return Math.max(this.#heardAt, this.#carriedAt) > time;
   }
 
   /** Takes a get, a create or an update. */
@@ -47,23 +75,22 @@ export class KubeletLease {
     const { method, signal, request } = write.exchange;
     const isRenewal = method !== 'GET';
     if (isRenewal) this.#renewedAt = monotonicNow();
+    if (method === 'PUT' && this.isCarried) {
+      this.changed.notify();
+      return echoOf(write);
+    }
     // kubelet gives up after one interval, so half of that is all that the API server gets.
     using patience = new Scope(signal, this.timing().report / 2);
     const send = this.upstream.transport(KUBELET, isRenewal || this.held ? 'impatient' : 'patient');
     const reply = await write.attempt(send, 'as asked', patience.signal);
     const isOutage = reply instanceof UnreachableError;
     if (isRenewal) this.unheard = isOutage;
+    if (isRenewal && !isOutage && reply.status !== 409) this.#isWelcome = reply.status < 300;
     if (!isOutage && reply.status < 300) this.#hold(reply, isRenewal);
     this.changed.notify();
     if (!isOutage) return reply;
 
-    // The echo keeps the resourceVersion, so once the link is back kubelet gets one 409 and reads the true Lease.
-    if (isRenewal)
-      return {
-        status: method === 'POST' ? 201 : 200,
-        contentType: write.contentType ?? 'application/json',
-        body: write.body,
-      };
+    if (isRenewal) return echoOf(write);
     const { accept = '*/*' } = request.headers;
     const { contentType, base64 = '' } = this.held ?? {};
     if (!contentType || !(accept.includes(contentType) || (accept.includes('*/*') && contentType.endsWith('json'))))

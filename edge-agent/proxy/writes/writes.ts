@@ -15,7 +15,8 @@ import { Recorder, type RecorderParts } from '../reads/recorder.ts';
 import { answerEvent } from './events.ts';
 import { HeldWrite, objectIn, type Reply, sendReply } from './held-write.ts';
 import type { KubeletLease } from './lease.ts';
-import { answerPatch, answerRegistration, type StatusParts } from './status.ts';
+import { answerPatch, answerRegistration, cachedObject, type StatusParts } from './status.ts';
+import { StatusBeats } from './status-beats.ts';
 import { answerTokenRequest, type TokenParts } from './token-requests.ts';
 
 export interface WritesParts extends StatusParts, TokenParts, RecorderParts {
@@ -28,7 +29,12 @@ export interface WritesParts extends StatusParts, TokenParts, RecorderParts {
 type Answerer = (write: HeldWrite) => Promise<Reply>;
 
 export class Writes {
-  constructor(private readonly parts: WritesParts) {}
+  readonly #statusBeats: StatusBeats;
+
+  constructor(private readonly parts: WritesParts) {
+    const { lease, holdings, node } = parts;
+    this.#statusBeats = new StatusBeats(lease, () => cachedObject(holdings, { resource: NODES, name: node }));
+  }
 
   /** Returns false, having done nothing, for any other request. */
   async serve(exchange: Exchange): Promise<boolean> {
@@ -58,6 +64,8 @@ export class Writes {
       return (write) => lease.answer(write);
     if (method === 'PATCH' && (isOwnNode || (isCore('pods') && namespace && subresource === 'status'))) {
       return async (write) => {
+        const spared = isOwnNode && subresource && (await this.#statusBeats.spare(write));
+        if (spared) return spared;
         const send: Answerer = (held) => answerPatch(parts, held, place);
         const reply = await (isOwnNode && parts.network ? parts.network.patchNode(write, send) : send(write));
         (isOwnNode ? ownNode : pods).noteStatus(objectIn(reply));

@@ -8,7 +8,7 @@ import { timingFor } from '../../../lib/protocol/timing.ts';
 
 const key = createPrivateKey(generateKey());
 const pulse = { pool: 'leeds', tick: 1000, epoch: 1 };
-const connected: Vitals = { alive: true, unheard: false, uplink: true, ready: true };
+const connected: Vitals = { alive: true, unheard: false, mayRide: false, uplink: true, ready: true };
 const cut: Vitals = { ...connected, unheard: true, uplink: false };
 
 describe('a heartbeat', () => {
@@ -19,6 +19,14 @@ describe('a heartbeat', () => {
     expect(heartbeat.current(cut, undefined)).toBeUndefined();
     expect(heartbeat.current(cut, pulse)).toSatisfy((beat: Beat) => !beat.uplink && isGenuine(beat, key));
     expect(heartbeat.current(connected, { ...pulse, relayed: ['a'] })).toMatchObject({ uplink: true });
+  });
+
+  it('rides for a connected kubelet only while that lives, and leaves its status to it', () => {
+    const heartbeat = new Heartbeat('a', { signingKey: key });
+    const riding = { ...connected, mayRide: true };
+    expect(heartbeat.current(riding, pulse)).toMatchObject({ uplink: true, ready: undefined });
+    expect(heartbeat.current({ ...riding, uplink: false }, pulse)).toMatchObject({ uplink: false, ready: true });
+    expect(heartbeat.current({ ...riding, alive: false }, pulse)).toBeUndefined();
   });
 
   it('is the same until there is something new, and then is later', () => {

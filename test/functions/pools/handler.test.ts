@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
+import { packBeats } from '../../../lib/protocol/beat.ts';
 import { encodeMessage } from '../../../lib/protocol/envelope.ts';
 import type { Report } from '../../../lib/protocol/messages.ts';
 import { openRoster } from '../../../lib/protocol/roster.ts';
@@ -100,7 +101,7 @@ describe('heartbeats', () => {
   });
 
   it('are ignored where the relay is off', async () => {
-    const { api, pool } = await startMockedPool(['a', 'b'], false);
+    const { api, pool } = await startMockedPool(['a', 'b'], { heartbeatRelay: false });
     await pool.report('a', { type: 'claim', beats: [pool.beat('b')] });
     expect(api.renewed).toEqual([]);
   });
@@ -118,6 +119,43 @@ describe('heartbeats', () => {
     api.down = true;
     expect(await pool.report('a', { type: 'renew', beats: [pool.beat('b')] })).toMatchObject({ leader: 'a' });
     expect(await pool.states()).toMatchObject({ b: 'relayed' });
+  });
+});
+
+describe("a metered pool's pulse", () => {
+  const metered = { metered: true };
+  const riding = { uplink: true, ready: undefined };
+  const claim: Report = { type: 'claim', id: 1, epoch: 0, roster: 1 };
+
+  it('names those whose Leases were renewed, at the cost of one call each', async () => {
+    const { api, pool } = await startMockedPool(['a', 'b', 'c'], metered);
+    await pool.report('a', { type: 'claim' });
+    api.requests.length = 0;
+    const beats = [pool.beat('a', riding), pool.beat('b', riding), pool.beat('c', { ...riding, tick: 0 })];
+    expect((await pool.report('a', { type: 'renew', beats })).renewed).toEqual(['a', 'b']);
+    expect(api.requests).toHaveLength(2);
+    expect((await pool.report('a', { type: 'renew', beats })).renewed).toEqual([]);
+  });
+
+  it('names nobody whose Lease is missing, or whom the API server failed', async () => {
+    const { platform, api, pool: other } = await startMockedPool(['a']);
+    const pool = await TestPool.register(platform, other.cluster, 'york', ['a', 'no-lease'], metered);
+    const beats = () => [pool.beat('a', riding), pool.beat('no-lease', riding)];
+    expect((await pool.report('a', { type: 'claim', beats: beats() })).renewed).toEqual(['a']);
+    api.down = true;
+    expect(await pool.report('a', { type: 'renew', beats: beats() })).toMatchObject({ leader: 'a', renewed: [] });
+  });
+
+  it('follows beats that came packed', async () => {
+    const { api, pool } = await startMockedPool(['a', 'b'], metered);
+    await pool.deliver(pool.event('a', encodeMessage(claim, packBeats([pool.beat('b', riding)]))));
+    expect(api.renewed).toEqual(['b']);
+  });
+
+  it('comes with a refusal if those are damaged', async () => {
+    const { pool } = await startMockedPool(['a'], metered);
+    await pool.deliver(pool.event('a', encodeMessage(claim, Buffer.from('not deflated'))));
+    expect(pool.inbox('a')).toMatchObject([{ reason: expect.stringMatching(/damaged/) }, { type: 'pulse' }]);
   });
 });
 

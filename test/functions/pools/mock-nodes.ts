@@ -7,6 +7,7 @@ import type { KubeConnection } from '../../../lib/kube/client.ts';
 import { NODE_LEASES_PATH, NODES_PATH } from '../../../lib/kube/resources.ts';
 import { listen } from '../../../lib/net/listen.ts';
 import { createAuthority, issue } from '../../../lib/pki/certificates.ts';
+import type { PoolSettings } from '../../../lib/protocol/roster.ts';
 import { createTestPlatform, type TestPlatform } from '../../support/platform.ts';
 import { registerCluster, TestPool } from './test-pool.ts';
 
@@ -61,10 +62,13 @@ export interface MockedPool {
 }
 
 /** A pool named `leeds`, which lasts until the test ends. */
-export async function startMockedPool(nodes = ['a', 'b', 'c'], heartbeatRelay = true): Promise<MockedPool> {
+export async function startMockedPool(
+  nodes = ['a', 'b', 'c'],
+  settings: Partial<PoolSettings> = {},
+): Promise<MockedPool> {
   const platform = await createTestPlatform();
   onTestFinished(() => platform[Symbol.asyncDispose]());
   const api = new MockNodes(nodes, platform.now);
   const cluster = await registerCluster(platform, await api.serve());
-  return { platform, api, pool: await TestPool.register(platform, cluster, 'leeds', nodes, { heartbeatRelay }) };
+  return { platform, api, pool: await TestPool.register(platform, cluster, 'leeds', nodes, settings) };
 }

@@ -58,6 +58,26 @@ class Story {
   }
 }
 
+describe('a metered pool', () => {
+  const riding = (): Story => new Story().after(60).beats('a', true).beats('b', true).beats('c', true).reports();
+
+  it('is direct on its beats alone', () => {
+    const story = riding();
+    expect(story.states()).toBe('direct direct direct');
+    expect(story.events).toEqual([]);
+  });
+
+  it('is not dark while its kubelets may still be falling back, and is after that', () => {
+    const story = riding();
+    expect(story.after(27).states()).toBe('direct direct direct');
+    expect(story.after(3).states()).toBe('dark dark dark');
+  });
+
+  it('has a dead node as soon as any other pool would', () => {
+    expect(riding().after(15).beats('a', true).beats('c', true).reports(['b']).states()).toBe('direct dead direct');
+  });
+});
+
 describe('a member', () => {
   it('causes no event while nothing changes', () => {
     const story = new Story();
