@@ -42,4 +42,12 @@ export interface KernelBenchmark {
   run(run: Omit<Run, 'fleet'>): Promise<Result>;
 }
 
-export type AnyBenchmark = Benchmark | FleetBenchmark | KernelBenchmark;
+/** It watches pools of real kubelets in the lab, for a time. */
+export interface LabBenchmark {
+  readonly summary: string;
+  readonly nodes: Size;
+  readonly seconds: Size;
+  run(run: Omit<Run, 'fleet'> & { readonly nodes: number; readonly seconds: number }): Promise<Result>;
+}
+
+export type AnyBenchmark = Benchmark | FleetBenchmark | KernelBenchmark | LabBenchmark;

@@ -2,6 +2,7 @@
 import type { AnyBenchmark } from './benchmark.ts';
 import { costBenchmark } from './cost/benchmark.ts';
 import { failoverBenchmark } from './failover/benchmark.ts';
+import { idleBenchmark } from './idle/benchmark.ts';
 import { networkBenchmark } from './network/benchmark.ts';
 import { offlineStartBenchmark } from './offline-start/benchmark.ts';
 import { resumeBenchmark } from './resume/benchmark.ts';
@@ -12,6 +13,7 @@ import { fleetBenchmark } from './versions/benchmark.ts';
 
 export const BENCHMARKS: ReadonlyMap<string, AnyBenchmark> = new Map<string, AnyBenchmark>([
   ['traffic', trafficBenchmark],
+  ['idle', idleBenchmark],
   ['latency', latencyBenchmark],
   ['resume', resumeBenchmark],
   ['failover', failoverBenchmark],

@@ -15,6 +15,10 @@ async function measure(orders: Orders, signal: AbortSignal): Promise<Result & { 
     const { benchmark, clusters } = orders;
     return { shape: { clusters }, ...(await benchmark.run({ clusters, progress: note, signal })) };
   }
+  if ('seconds' in orders) {
+    const { benchmark, nodes, seconds } = orders;
+    return { shape: { nodes, seconds }, ...(await benchmark.run({ nodes, seconds, progress: note, signal })) };
+  }
   if (!('nodes' in orders)) return { shape: {}, ...(await orders.benchmark.run({ progress: note, signal })) };
   const shape = { nodes: orders.nodes, graceSeconds: DEFAULT_GRACE_SECONDS };
   const result = await withScratchFleet(

@@ -42,6 +42,13 @@ describe("the benchmark's command line", () => {
     expect(complaintAbout('network', '--nodes', '3')).toContain('has no --nodes');
   });
 
+  it('takes a window for the idle benchmark alone', () => {
+    const orders = readOrders(['idle', '--seconds', '90'], BENCHMARKS, () => {});
+    expect(orders).toMatchObject({ nodes: 10, seconds: 90 });
+    expect(complaintAbout('idle', '--seconds', '5')).toContain('--seconds must be a whole number from 30');
+    expect(complaintAbout('traffic', '--seconds', '90')).toContain('has no --seconds');
+  });
+
   it('refuses a misspelt flag, and a second name', () => {
     expect(complaintAbout('traffic', '--chek')).toContain('--check');
     expect(complaintAbout('traffic', 'failover')).toContain('too many arguments');

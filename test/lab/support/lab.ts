@@ -7,9 +7,10 @@ import { parseAllDocuments } from 'yaml';
 import type { PoolStatus } from '../../../lib/operator/api.ts';
 import { DEFAULT_GRACE_SECONDS } from '../../../lib/protocol/timing.ts';
 import { messageOf } from '../../../lib/runtime/errors.ts';
-import { monotonicNow, sleep } from '../../../lib/runtime/tasks.ts';
+import { forEachLimited, monotonicNow, sleep } from '../../../lib/runtime/tasks.ts';
 import { Teardown } from '../../../local/fleet/teardown.ts';
 import { CLOUD_ADDRESS, CONTROL_PLANE_ADDRESS, createPublicHost, Switch } from '../../../local/lab/network.ts';
+import { Capture } from './capture.ts';
 import { type Cloud, type ClusterSpec, startCloud, USUAL_CLUSTER } from './cloud.ts';
 import type { Cluster } from './cluster.ts';
 import { enclosure, REPOSITORY } from './enclosure.ts';
@@ -30,6 +31,10 @@ export interface LabSpec {
   readonly graceSeconds?: number;
   /** How long a pod stays on a node that is not Ready. @default one and a half grace periods; really it is six */
   readonly tolerationSeconds?: number;
+  /** A file that gets every packet on the WAN from the first. Agents then log their TLS keys, to read it with. */
+  readonly capture?: string;
+  /** For more nodes than the machine can start together. @default all */
+  readonly bootsAtOnce?: number;
 }
 
 const POLL_MS = 500;
@@ -76,6 +81,7 @@ export class Lab implements AsyncDisposable {
     teardown.defer(() => rm(dir, { recursive: true, force: true }));
     try {
       const wan = teardown.use(await Switch.create(CLOUD_ADDRESS));
+      if (spec.capture) teardown.use(await Capture.start(wan, spec.capture));
       const isHosted = Object.values(spec.pools).some(({ nodes }) => nodes.some(({ controlPlane }) => controlPlane));
       const host = isHosted ? teardown.use(await createPublicHost(wan, CONTROL_PLANE_ADDRESS)) : undefined;
       const basics = { dir, logs, graceSeconds, tolerationSeconds, host };
@@ -92,14 +98,23 @@ export class Lab implements AsyncDisposable {
       }
 
       let numbers = 1;
-      const grounds = { ...basics, wan, images, teardown, nextNumber: () => ++numbers };
+      const grounds = {
+        ...basics,
+        wan,
+        images,
+        teardown,
+        logsKeys: spec.capture !== undefined,
+        nextNumber: () => ++numbers,
+      };
       const pools: LabPool[] = [];
       for (const [name, pool] of Object.entries(spec.pools)) {
         pools.push(await LabPool.create(name, pool, cloudOf(clouds, pool.cluster), grounds));
       }
       const lab = new Lab(clouds, wan, pools, logs, teardown, graceSeconds, tolerationSeconds);
-      await Promise.all(pools.map((pool) => pool.powerOn()));
-      await lab.eventually('the lab is up', () => lab.#expectUp(dns));
+      const { bootsAtOnce = lab.#nodes.length } = spec;
+      await forEachLimited(lab.#nodes, bootsAtOnce, (node) => node.powerOn());
+      const rounds = Math.ceil(lab.#nodes.length / bootsAtOnce) || 1;
+      await lab.within(rounds * PATIENCE_SECONDS, 'the lab is up', () => lab.#expectUp(dns));
       return lab;
     } catch (error) {
       await teardown[Symbol.asyncDispose]();

@@ -23,6 +23,8 @@ import {
 export interface NodeParts {
   readonly settings: NodeSettings;
   readonly logs: string;
+  /** Whether its agent writes the keys of its TLS connections to tls-keys.log. */
+  readonly logsKeys: boolean;
   readonly images: string;
   readonly agent: boolean;
   readonly blank: boolean;
@@ -134,7 +136,8 @@ export class LabNode {
 
   /** Resolves once it serves. */
   async startAgent(): Promise<void> {
-    const command = [process.execPath, programPath('agent'), 'agent', '--config', FILES.agent] as const;
+    const flags = this.parts.logsKeys ? ['--tls-keylog=/var/log/tls-keys.log'] : [];
+    const command = [process.execPath, ...flags, programPath('agent'), 'agent', '--config', FILES.agent] as const;
     this.#agent = this.#machine.start('agent', command);
     const serving = async (): Promise<void> => {
       if (!(await this.run('ss', '-Hltn', 'sport = 10270'))) throw new Error('it does not listen');

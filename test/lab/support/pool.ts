@@ -31,6 +31,7 @@ export interface Grounds extends CloudSpec {
   readonly wan: Switch;
   readonly images: string;
   readonly teardown: Teardown;
+  readonly logsKeys: boolean;
   /** A number from 2 up that no other node of the lab has. */
   nextNumber(): number;
 }
@@ -80,6 +81,7 @@ export class LabPool {
         await LabNode.create({
           settings,
           logs,
+          logsKeys: grounds.logsKeys,
           images,
           agent,
           blank,
