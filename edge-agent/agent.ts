@@ -217,6 +217,7 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
   const lives = [
     participation,
     upgrades.trial,
+    replica,
     freshness,
     documents,
     upkeep,

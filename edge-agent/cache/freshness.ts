@@ -15,6 +15,7 @@ const KEPT_CONFIRMATIONS = 8;
 export class Freshness {
   /** When `isFresh` changes. */
   readonly changed = new Notifier();
+  readonly #wake = new Notifier();
   #confirmations: Confirmation[] = [];
   #fresh = false;
 
@@ -42,12 +43,14 @@ export class Freshness {
     const others = [...this.#confirmations.filter((each) => each !== best), confirmation].slice(-KEPT_CONFIRMATIONS);
     this.#confirmations = best ? [best, ...others] : others;
     this.#update();
+    this.#wake.notify();
   }
 
   async run(signal: AbortSignal): Promise<void> {
+    this.replica.changed.subscribe(() => this.#wake.notify(), signal);
     while (!signal.aborted) {
       this.#update();
-      await this.replica.changed.next(signal, this.timing().ping / 2);
+      await this.#wake.next(signal, this.#fresh ? this.timing().stale - (this.ageMs ?? 0) : undefined);
     }
   }
 

@@ -6,7 +6,7 @@ import type { AppliedChange } from '../../lib/protocol/feed/state.ts';
 const USUAL_BYTES = 4 * 1024 * 1024;
 // A burst may exceed the usual size for a moment, so that it does not push out watchers that are keeping up.
 const BURST_BYTES = 48 * 1024 * 1024;
-const BURST_MS = 3000;
+export const BURST_MS = 3000;
 const BYTES_PER_EVENT = 512;
 
 interface Kept {
@@ -28,6 +28,10 @@ export class History {
   add(change: AppliedChange, now: number): void {
     this.#kept.push({ change, at: now });
     this.#bytes += sizeOf(change);
+    this.trim(now);
+  }
+
+  trim(now: number): void {
     for (let [oldest] = this.#kept; oldest; [oldest] = this.#kept) {
       if (this.#bytes <= (now - oldest.at < BURST_MS ? BURST_BYTES : USUAL_BYTES)) break;
       this.#kept.shift();

@@ -11,8 +11,8 @@ import {
 import { applyEntry, type Entry } from '../../lib/protocol/feed/entry.ts';
 import { encodeOutline, rebuildSnapshot, type Snapshot } from '../../lib/protocol/feed/snapshot.ts';
 import type { FeedCollection } from '../../lib/protocol/feed/state.ts';
-import { monotonicNow, Notifier } from '../../lib/runtime/tasks.ts';
-import { History } from './history.ts';
+import { monotonicNow, Notifier, sleep } from '../../lib/runtime/tasks.ts';
+import { BURST_MS, History } from './history.ts';
 import { FEED_OBJECT_PREFIX } from './keys.ts';
 import type { Store } from './store.ts';
 
@@ -79,6 +79,15 @@ export class Replica {
       this.store.reportDamage(OUTLINE_KEY, error);
     }
     for (const key of await this.store.keys('feed/')) this.store.delete(`feed/${key}`);
+  }
+
+  /** Lets go of a burst's events even if no other comes after them. */
+  async run(signal: AbortSignal): Promise<void> {
+    for (let seen: number | undefined; await this.changed.until(() => this.seq !== seen, signal); ) {
+      seen = this.seq;
+      await sleep(BURST_MS + 100, signal);
+      for (const history of this.#histories) history.trim(monotonicNow());
+    }
   }
 
   /** Throws, and changes nothing, if the entry does not follow from what is here. */

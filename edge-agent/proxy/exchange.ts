@@ -58,12 +58,17 @@ export function sendStatus(response: ServerResponse, error: StatusError): void {
   sendJson(response, error.code, error);
 }
 
-/** Writes, and waits for a client that is reading slowly. */
+/** The API server gives a whole list no longer. A stalled client keeps alive the objects that it has yet to be sent. */
+export const LONGEST_STALL_MS = 60_000;
+
+/** Writes, and waits for a client that is reading slowly. It hangs up on one that has stopped. */
 export async function writePieces(
   response: ServerResponse,
   pieces: readonly (string | Buffer)[],
   signal: AbortSignal,
 ): Promise<void> {
   const chunk = Buffer.concat(pieces.map((piece) => (typeof piece === 'string' ? Buffer.from(piece) : piece)));
-  if (!response.write(chunk)) await once(response, 'drain', { signal });
+  if (response.write(chunk)) return;
+  const stall = setTimeout(() => response.destroy(), LONGEST_STALL_MS);
+  await once(response, 'drain', { signal }).finally(() => clearTimeout(stall));
 }

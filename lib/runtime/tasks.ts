@@ -13,23 +13,33 @@ function startTimer(fire: () => void, ms: number): NodeJS.Timeout | undefined {
   return ms > LONGEST_TIMER_MS ? undefined : setTimeout(fire, Math.max(0, ms));
 }
 
-/** Waits, or returns early when the signal aborts. It never rejects, so loops test `signal.aborted`. */
-export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+/** Until the time is up, the signal aborts, or the listener that it adds for the while is called. */
+function waitOn(listeners: Set<() => void> | undefined, ms: number, signal: AbortSignal | undefined): Promise<void> {
   return new Promise((resolve) => {
     if (signal?.aborted) return resolve();
     const finish = (): void => {
       clearTimeout(timer);
+      listeners?.delete(finish);
       signal?.removeEventListener('abort', finish);
       resolve();
     };
     const timer = startTimer(finish, ms);
+    listeners?.add(finish);
     signal?.addEventListener('abort', finish);
   });
+}
+
+/** Waits, or returns early when the signal aborts. It never rejects, so loops test `signal.aborted`. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return waitOn(undefined, ms, signal);
 }
 
 export class TimeoutError extends Error {
   override readonly name = 'TimeoutError';
 }
+
+/** An abort with no reason would make one of these each time, and taking its stack costs more than all the rest. */
+const ENDED = new DOMException('This operation was aborted', 'AbortError');
 
 /**
  * A signal that aborts with its parent, after an optional time, or when the scope ends.
@@ -56,7 +66,7 @@ export class Scope implements Disposable {
     });
   }
 
-  abort(reason?: unknown): void {
+  abort(reason: unknown = ENDED): void {
     this.#controller.abort(reason);
   }
 
@@ -105,10 +115,8 @@ export class Notifier {
   }
 
   /** Returns at the next change, after the timeout or when the signal aborts, whichever is first. */
-  async next(signal?: AbortSignal, timeoutMs = Number.POSITIVE_INFINITY): Promise<void> {
-    using scope = new Scope(signal);
-    this.subscribe(() => scope.abort('notified'), scope.signal);
-    await sleep(timeoutMs, scope.signal);
+  next(signal?: AbortSignal, timeoutMs = Number.POSITIVE_INFINITY): Promise<void> {
+    return waitOn(this.#listeners, timeoutMs, signal);
   }
 
   /** Waits for a condition, testing it at each change. Returns whether it holds. */
