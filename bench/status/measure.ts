@@ -56,7 +56,7 @@ export function measureViews(run: Omit<Run, 'fleet'>): Promise<ViewFigures> {
     });
   return withCloudFolder(run, async (cloud) => {
     progress(`Writing ${SIZE.pools} pools of ${SIZE.nodes} nodes, with their notes and usage`);
-    await seedFleet(cloud, shapesOf(SIZE));
+    await seedFleet(cloud, shapesOf(SIZE), signal);
     const bareRead = await timeBareReads(cloud);
     return withCloudProcess(cloud, signal, async () => {
       // On AWS these run elsewhere. Here they would share one thread with the API.

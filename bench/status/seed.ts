@@ -1,19 +1,22 @@
 // Fills a cloud's folder with a large fleet in which a little of everything is wrong, with two months of notes and usage.
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { FEEDS } from '../../functions/feed/items.ts';
 import { type Attested, absorb } from '../../functions/notes/absorb.ts';
 import { NOTES, type PoolNotes } from '../../functions/notes/items.ts';
-import { type Table, updateItem } from '../../functions/platform/table.ts';
+import type { Table } from '../../functions/platform/table.ts';
 import { LEASES, NO_LEASE, STATES } from '../../functions/pools/items.ts';
-import { CLUSTERS, POOLS, type Pool } from '../../functions/registry/items.ts';
+import { CLUSTERS, POOLS, type Pool, poolKey } from '../../functions/registry/items.ts';
 import type { NodeState } from '../../lib/protocol/names.ts';
 import type { Note } from '../../lib/protocol/notes/note.ts';
+import { DEFAULT_POOL_SETTINGS } from '../../lib/protocol/roster.ts';
+import { exportPublicKey } from '../../lib/protocol/signatures.ts';
 import { forEachLimited } from '../../lib/runtime/tasks.ts';
 import type { CloudConfig } from '../../local/cloud/config.ts';
 import { openLocalTable } from '../../local/cloud/table.ts';
 import { ApiServers } from '../crowd/api-servers.ts';
 import { populate } from '../crowd/populate.ts';
-import type { PoolShape } from '../crowd/seed.ts';
+import { type PoolShape, ROSTER_VERSION } from '../crowd/seed.ts';
 
 const DAY_MS = 86_400_000;
 
@@ -47,7 +50,21 @@ function notesOf(pool: Pool, index: number, now: number): PoolNotes | undefined 
   return absorb(absorb(undefined, pool, batch(stamp.tick), stamp.tick).next, pool, batch(now), now).next;
 }
 
-async function bringToLife(table: Table): Promise<void> {
+/** No device connects, so one key will do for all, and none needs a certificate. */
+function poolOf({ cluster, pool: name, nodes }: PoolShape, key: string, now: number): Pool {
+  const members = nodes.map((node) => ({ node, device: randomBytes(12).toString('hex'), key, rotateAt: 2 * now }));
+  return {
+    cluster,
+    name,
+    labels: {},
+    settings: DEFAULT_POOL_SETTINGS,
+    rosterVersion: ROSTER_VERSION,
+    members,
+    createdAt: now,
+  };
+}
+
+async function writePools(table: Table, shapes: readonly PoolShape[], signal: AbortSignal): Promise<void> {
   const now = Date.now();
   // Nothing reports during the run, so leases and feeds are dated to outlast it.
   const later = now + DAY_MS;
@@ -55,7 +72,11 @@ async function bringToLife(table: Table): Promise<void> {
     const shift = { id: 'bench', watching: '', endsAt: later, expiresAt: later };
     await table.put(FEEDS, value.uid, { shift, head: { seq: 1, digest: '', confirmedAt: later } }, undefined);
   }
-  await forEachLimited([...(await table.query(POOLS)).entries()], 4, async ([index, { key, value: pool }]) => {
+  const publicKey = exportPublicKey(generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey);
+  await forEachLimited([...shapes.entries()], 8, async ([index, shape]) => {
+    signal.throwIfAborted();
+    const [key, pool] = [poolKey(shape.cluster, shape.pool), poolOf(shape, publicKey, now)];
+    await table.put(POOLS, key, pool, undefined);
     const nodes = pool.members.map(({ node }, at) => ({
       name: node,
       state: stateOf(index, at),
@@ -67,14 +88,15 @@ async function bringToLife(table: Table): Promise<void> {
       nodes.filter(({ state }) => state === wanted).map(({ name }) => name);
     const beats = named('relayed').map((node) => ({ node, tick: now, count: 1, uplink: false, acceptedAt: now }));
     await table.put(LEASES, key, { ...NO_LEASE, epoch, leader, expiresAt, gone: named('dead'), beats }, undefined);
-    await updateItem(table, STATES, key, () => ({ current: { epoch, leader, nodes } }));
-    await updateItem(table, NOTES, key, () => notesOf(pool, index, now));
+    await table.put(STATES, key, { current: { epoch, leader, nodes } }, undefined);
+    const notes = notesOf(pool, index, now);
+    if (notes) await table.put(NOTES, key, notes, undefined);
   });
 }
 
-export async function seedFleet(cloud: CloudConfig, shapes: readonly PoolShape[]): Promise<void> {
+export async function seedFleet(cloud: CloudConfig, shapes: readonly PoolShape[], signal: AbortSignal): Promise<void> {
   using servers = await ApiServers.start(shapes);
-  await populate(cloud, shapes, servers);
+  await populate(cloud, [], servers);
   await using table = await openLocalTable(join(cloud.dir, 'table'));
-  await bringToLife(table);
+  await writePools(table, shapes, signal);
 }

@@ -77,7 +77,8 @@ export function describeFaults(rig: Rig): void {
     }
 
     async function expectRemoved(devices: readonly Enrolment[]): Promise<void> {
-      const items = await account.table.contents();
+      // A pool's events outlive it on purpose. The pool's suite shows that they go after a month.
+      const items = (await account.table.contents()).filter((item) => !item.includes('"pk":{"S":"timeline'));
       for (const { pool, certificate } of devices) {
         expect(thingsIn(pool), pool).toEqual([]);
         expect(liveCertificates(), pool).not.toContain(certificate);
