@@ -10,6 +10,7 @@ import { CLUSTER_OPTION, type ClusterOptions, labels, list, nonEmpty, onOrOff } 
 export interface SpecOptions extends ClusterOptions, NetworkOptions {
   readonly label?: Record<string, string>;
   readonly heartbeatRelay?: boolean;
+  readonly metered?: boolean;
   readonly preferredLeaders?: string[];
   readonly filter?: Partial<Filters>;
   readonly keepPodsWhileDark?: string;
@@ -48,6 +49,7 @@ export function withSpecOptions(command: Command): Command {
     .option(...CLUSTER_OPTION)
     .option('--label <key=value>', 'set a label (repeatable)', labels)
     .option('--heartbeat-relay <on|off>', 'keep a node Ready while only its leader can reach it', onOrOff)
+    .option('--metered <on|off>', "carry every heartbeat in the leader's report, to save data", onOrOff)
     .option('--preferred-leaders <nodes>', 'the nodes that stand first for leader, or "" for none', list)
     .option('--filter <name=clients>', 'the clients that a filter applies to: names, * or none (repeatable)', filter)
     .option('--keep-pods-while-dark <time>', "how long a dark pool's pods stay: forever, 12h, or 0 for no help", stay)
@@ -58,13 +60,13 @@ export function withSpecOptions(command: Command): Command {
 }
 
 export function specOf(options: SpecOptions): PoolSpec {
-  const { label, heartbeatRelay, preferredLeaders, filter: filters, keepPodsWhileDark } = options;
+  const { label, heartbeatRelay, metered, preferredLeaders, filter: filters, keepPodsWhileDark } = options;
   const network = networkPatchOf(options);
   const clearable = {
     channel: orCleared(options.channel),
     maintenanceWindow: orCleared(options.maintenanceWindow),
     dataBudget: orCleared<number | undefined>(options.dataBudget),
   };
-  const settings = { heartbeatRelay, preferredLeaders, filters, keepPodsWhileDark, network, ...clearable };
+  const settings = { heartbeatRelay, metered, preferredLeaders, filters, keepPodsWhileDark, network, ...clearable };
   return { labels: label, settings };
 }

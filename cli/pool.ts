@@ -45,7 +45,7 @@ async function show(options: ListOptions & { selector?: LabelRequirement[] }): P
   if (all.length === 0) return note('There are no pools. Make one with "rockpool pool create".');
   if (pools.length === 0) return note('No pool matches the selector.');
   const rows = pools.map(({ cluster, name, phase, members, settings, labels }) => {
-    const relay = settings.heartbeatRelay ? 'on' : 'off';
+    const relay = settings.heartbeatRelay ? `on${settings.metered ? ', metered' : ''}` : 'off';
     const { preferredLeaders, channel = '', maintenanceWindow = '', dataBudget } = settings;
     const optional = [preferredLeaders.join(','), channel, maintenanceWindow, dataBudget ? sizeText(dataBudget) : ''];
     return [cluster, name, phase, members.length, relay, ...optional, labelsText(labels)];
@@ -94,7 +94,7 @@ export function poolCommand(): Command {
       'pool set shop-17 --label tier=gold --remove-label canary --preferred-leaders till-1,till-2',
       'pool set shop-17 --filter poolNodes=flanneld --filter nodePorts= --keep-pods-while-dark 3d',
       'pool set shop-17 --channel candidate --maintenance-window "Mon-Thu 22:00-04:00 Europe/Berlin"',
-      'pool set shop-17 --data-budget 2GB',
+      'pool set shop-17 --metered on --data-budget 2GB',
       'pool set hub --network on --public-address hub-1=203.0.113.7',
     ),
   )

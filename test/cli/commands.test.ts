@@ -88,8 +88,11 @@ test('pools are created, changed, selected and removed', async () => {
 
 test('filters and the stay of a dark pool are set by option and by file', async () => {
   const settings = async () => (await registry.operator.listPools())[0]?.settings;
-  await rockpool('pool set shop --filter poolNodes=flanneld,* --filter nodePorts= --keep-pods-while-dark 3d');
+  await rockpool(
+    'pool set shop --filter poolNodes=flanneld,* --filter nodePorts= --keep-pods-while-dark 3d --metered on',
+  );
   expect(await settings()).toMatchObject({
+    metered: true,
     filters: { poolNodes: ['flanneld', '*'], nodePorts: [], cloudOnlyServices: ['kube-proxy'] },
     keepPodsWhileDark: '3d',
   });
