@@ -64,7 +64,11 @@ const explain: z.core.$ZodErrorMap = (issue) => {
 function faultsOf(root: Written, issue: Issue): DocumentError[] {
   const fault = (path: PropertyKey[], message: string): DocumentError => {
     const subject = path.length > 0 ? `${z.core.toDotPath(path)}: ` : 'the file ';
-    return new DocumentError(locate(root, path).at.offset, subject + message);
+    const { at } = locate(root, path);
+    // YAML takes a pasted no-break space for a letter, so a key and its value, or an indent and its key, run together.
+    const isPasted = String(path.at(-1)).includes('\u00a0') || (at.kind === 'scalar' && at.text.includes(':\u00a0'));
+    const cause = isPasted ? 'has a no-break space. Type a plain space in its place' : message;
+    return new DocumentError(at.offset, subject + cause);
   };
   if (issue.code !== 'unrecognized_keys') return [fault(issue.path, issue.message)];
   // `explain` wrote a line for each key.

@@ -78,6 +78,8 @@ test.each([
   ['```yaml\nname: a\n```', /:1: this line is a Markdown fence/],
   ['// mine\n{\n  "name": "a"\n}', /:1: a comment starts with "#"/],
   ['port: 1\nname:\u00a0a\nenabled: true', /:2: this line has a no-break space/],
+  ['name: a\nlabels:\n  a:\u00a0b', /:2: labels: has a no-break space/],
+  ['name: a\nlabels:\n\u00a0\u00a0a: b', /:3: .*has a no-break space/],
   ['name: {{ node }}', /:1: a key must be plain text/],
   ['name: !secret a', /:1: .*Unresolved tag/],
   ['name: *other', /:1: no anchor &other/],
