@@ -9,7 +9,11 @@ export function keepFocusWithin(root: HTMLElement): void {
   document.addEventListener('pointerdown', () => {
     holders = [];
   });
-  new MutationObserver(() => {
+  new MutationObserver((changes) => {
+    // Chromium keeps the focus of what was moved, but then scrolls to it. Taking the focus anew prevents that.
+    const [focused] = holders;
+    const moved = changes.flatMap(({ addedNodes }) => [...addedNodes]);
+    if (focused && moved.some((node) => node.contains(focused))) focused.blur();
     if (document.activeElement !== document.body) return;
     holders
       .find((element) => element.isConnected && element.matches('a, button, [tabindex]'))
