@@ -3,6 +3,7 @@
 import { describe } from 'vitest';
 import { useFleet } from '../support/fleet.ts';
 import { describeBadLinks } from './bad-links.suite.ts';
+import { describeCounting } from './counting.suite.ts';
 import { describeDeaths } from './deaths.suite.ts';
 import { describeFalseBeats } from './false-beats.suite.ts';
 import { describeMetered } from './metered.suite.ts';
@@ -12,7 +13,8 @@ const SUITES_BY_POOL = [
   [describeBadLinks],
   [describeDeaths],
   [describeMetered],
-  [describeCutFollower],
+  // Counting goes first: an agent's counters start again with it, and its uplink's do not.
+  [describeCounting, describeCutFollower],
   [describeDarkPool],
   [describeCutLeader, describeFalseBeats],
 ];

@@ -59,7 +59,7 @@ export function describePool(rig: Rig, describeMore: () => void): void {
         while (!clock.signal.aborted)
           await Promise.all([rig.account.bus.fireSchedules(), sleep(MINUTE_MS, clock.signal)]);
       })();
-      await rig.rockpool('pool', 'create', 'leeds');
+      await rig.rockpool('pool', 'create', 'leeds', '--data-budget', '1kB');
       const token = (await rig.rockpool('token', 'create', '--pool', 'leeds', '--uses', '2')).stdout.trim();
       rig.secrets.push(token);
       const plans = rig.site.plan.nodes.map((plan) => ({ ...plan, name: `${plan.name}.leeds.example.com` }));
@@ -75,6 +75,13 @@ export function describePool(rig: Rig, describeMore: () => void): void {
       await follower();
       for (const node of nodes) await eventually(async () => expect(await stateOf(node)).toBe('direct'));
       await eventually(() => expect(rig.account.eventsOf('LeaderChanged')).not.toEqual([]));
+    });
+
+    it("counts the pool's bytes, and tells the bus that they are over its budget", async () => {
+      const exceeded = { cluster: CLUSTER, pool: 'leeds', budget: 1000 };
+      await eventually(() => expect(rig.account.eventsOf('DataBudgetExceeded')[0]).toMatchObject(exceeded));
+      expect((await pool())?.usage?.budget).toEqual({ bytes: 1000, state: 'exceeded' });
+      expect((await rig.rockpool('pool', 'usage', 'leeds')).stdout).toMatch(/^\d{4}-\d\d-\d\d +[\d.]+ [kM]B/m);
     });
 
     it('keeps a follower that is cut off Ready and tainted, feeds it, and lifts the taint when it returns', async () => {
