@@ -49,6 +49,8 @@ function Doctor({ note: { doctor } }: NodeRow): JSX.Element | undefined {
 function Agent({ note: { versions, upgrade } }: NodeRow): JSX.Element | string | undefined {
   const running = versions?.agent ?? upgrade?.running;
   if (!upgrade || upgrade.phase === 'current') return running;
+  // An agent that cannot upgrade itself, as in a dev fleet, has refused nothing until a version is wanted.
+  if (upgrade.phase === 'refused' && !upgrade.wanted) return running;
   return (
     <>
       <span class="tags">
