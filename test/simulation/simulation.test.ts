@@ -1,0 +1,67 @@
+import { beforeAll, describe, expect, it } from 'vitest';
+import { BUGS } from './bugs.ts';
+import { loadSimulator } from './load.mjs';
+import type * as Simulator from './simulator.ts';
+
+const SEEDS = 200;
+/** How many seeds of its scenario a bug may take to find, once a change has made its own seed miss it. */
+const MAX_SEARCH = 400;
+const SLOW = { timeout: 240_000 };
+
+/** What the seeds must come across between them. Without it, passing would show little. */
+const SITUATIONS = [
+  ...['a lost message', 'a repeated message', 'a throttled call', 'an altered message', 'a late heartbeat'],
+  ...['a crash in poolReport', 'a crash in feedShift', 'a crash in versionsReport', 'a race for lease'],
+  ...['a failover', 'a relayed heartbeat', 'a held pod', 'a watch that is too old'],
+  ...['NodeRelayed', 'NodeDead', 'PoolDark', 'RolloutHalted', 'RolloutAborted', 'RolloutResumed'],
+];
+
+let simulator: typeof Simulator & { planted: { bug: string | undefined } };
+
+beforeAll(async () => {
+  simulator = await loadSimulator(BUGS);
+});
+
+describe('under seeded faults', () => {
+  it('election, relay, feed and rollout keep their promises, and come right afterwards', SLOW, async () => {
+    const reached = new Set<string>();
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      const outcome = await simulator.runSeed(seed);
+      if (outcome.violation) expect.fail((await simulator.explain(seed, 60)).story);
+      for (const situation of outcome.reached) reached.add(situation);
+    }
+    expect(SITUATIONS.filter((situation) => !reached.has(situation))).toEqual([]);
+  });
+
+  it.each([1, 2])(
+    'seed %i gives the same run each time, whatever ran before it, with a trace or without',
+    async (seed) => {
+      const first = await simulator.explain(seed);
+      await simulator.runSeed(seed + 2);
+      expect(await simulator.explain(seed)).toEqual(first);
+      expect(await simulator.runSeed(seed, [])).toEqual(await simulator.runSeed(seed));
+    },
+  );
+});
+
+describe('a planted bug is found', () => {
+  async function search({ breaks, seed: first }: (typeof BUGS)[number]): Promise<number> {
+    for (let seed = first; seed < first + 2 * MAX_SEARCH; seed += 2) {
+      if ((await simulator.runSeed(seed)).violation?.promise === breaks) return seed;
+    }
+    throw new Error(`none of ${MAX_SEARCH} seeds breaks "${breaks}"`);
+  }
+
+  it.for(BUGS)('$name', SLOW, async (bug, { onTestFinished }) => {
+    const { planted, explain, runSeed } = simulator;
+    onTestFinished(() => void Object.assign(planted, { bug: undefined }));
+    planted.bug = bug.name;
+    const seed = await search(bug);
+    const { verdict } = await explain(seed);
+    expect(verdict).toContain(`breaks "${bug.breaks}"`);
+    expect(verdict).toContain(`npm run soak -- --seed ${seed}`);
+
+    planted.bug = undefined;
+    expect((await runSeed(seed)).violation).toBeUndefined();
+  });
+});

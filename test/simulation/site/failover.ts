@@ -1,0 +1,38 @@
+// One fault in fair weather, which must cost almost nothing: a pool with a cut-off node loses its leader.
+import type { NodeState } from '../../../lib/protocol/names.ts';
+import { partition } from '../engine/storm.ts';
+import { world } from '../engine/world.ts';
+import { powerOff } from './faults.ts';
+import { timing } from './kubernetes.ts';
+import type { Fates } from './rest.ts';
+import { OUTSIDE, type Site } from './site.ts';
+
+/** A leader that is cut off finds out at its next report. Then it doubts, and is challenged. */
+const FAILOVER_MS = timing.report + timing.reply + timing.challenge + 3 * timing.ping;
+/** One that is still heard answers the challenges that its peers tell it of, until it gives its connection up. */
+const DEAF_FAILOVER_MS = FAILOVER_MS + timing.linkSilence - timing.reply;
+
+export async function failover(site: Site): Promise<Fates> {
+  const { random, director } = world;
+  const relayed = random.pick(site.names);
+  world.note('FAULT', `${partition([relayed], OUTSIDE).what}, for good`);
+  director.every(timing.ping, () => {
+    if (!site.kubernetes.isReady(relayed))
+      world.fail('a relayed node stays Ready through a failover', `${relayed} did not`);
+  });
+  await world.sleep(random.between(1, 3) * timing.report);
+
+  const fates = new Map<string, NodeState>([[relayed, 'relayed']]);
+  const how = random.pick(['dies', 'dies', 'is cut off from', 'cannot be heard by', 'cannot hear'] as const);
+  const withinMs = how === 'cannot hear' ? DEAF_FAILOVER_MS : FAILOVER_MS;
+  const old = site.leader;
+  if (old) {
+    world.note('FAULT', `${(how === 'dies' ? powerOff([old]) : partition([old.name], OUTSIDE, how)).what}, for good`);
+    fates.set(old.name, how === 'dies' ? 'dead' : 'relayed');
+    await world.sleep(withinMs);
+  }
+  world.reached.add('a failover');
+  if (!old || !site.leader || site.leader === old)
+    world.fail('a pool that loses its leader soon has another', `it has none after ${withinMs / 1000} s`);
+  return fates;
+}
