@@ -58,6 +58,7 @@ export class Election {
   #adriftSince: number | undefined;
   #rebuffs = 0;
   #claimAgainAt = Number.NEGATIVE_INFINITY;
+  #sawLeaderConnected = false;
 
   constructor(private readonly node: string) {}
 
@@ -96,6 +97,7 @@ export class Election {
     const { connected, timing } = around;
     this.#contact.observe(now, connected);
     if (this.#word) this.#knownSince ??= now;
+    this.#watchLeader(now, around);
 
     if (this.#holds) {
       this.#adriftSince = undefined;
@@ -122,6 +124,16 @@ export class Election {
     this.#contested = false;
     this.#contact.sent(now);
     return { role, send };
+  }
+
+  /** The challenges that a leader answered say nothing of it once it has been seen to lose its connection, or to go. */
+  #watchLeader(now: number, { peers, timing }: Surroundings): void {
+    const isConnected = peers.some(({ node, cloud }) => cloud && node === this.leader);
+    if (this.#sawLeaderConnected && !isConnected) {
+      this.#rebuffs = 0;
+      if (this.#claimAgainAt > now + timing.challenge) this.#claimAgainAt = now;
+    }
+    this.#sawLeaderConnected = isConnected;
   }
 
   #isWordCurrent(now: number, timing: Timing): boolean {
