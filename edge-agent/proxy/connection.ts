@@ -83,7 +83,11 @@ export class Connection {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       const stream = this.#session.request({ ...headers, ':method': method, ':path': path }, { endStream: !body });
-      const cancel = (): void => void stream.destroy(new Error('the request was cancelled', { cause: signal.reason }));
+      const cancel = (): void => {
+        // A stream that has ended both ways is about to close, and a reset would cost two more packets.
+        if (stream.readableEnded && stream.writableFinished) return;
+        stream.destroy(new Error('the request was cancelled', { cause: signal.reason }));
+      };
       this.#track(stream);
       if (watchful) void this.#probe();
       signal.addEventListener('abort', cancel);

@@ -10,7 +10,6 @@ import type { Logger } from '../../lib/runtime/log.ts';
 import { Backoff, monotonicNow, Notifier, Scope } from '../../lib/runtime/tasks.ts';
 import { type AgentConfig, readPem } from '../host/config.ts';
 import type { NodeCredential } from '../host/node-credential.ts';
-import { sparingBookmarks } from './bookmarks.ts';
 import type { Caller } from './caller.ts';
 import { Connection, RefusedStreamError } from './connection.ts';
 
@@ -156,7 +155,7 @@ export class Upstream {
       ...(await this.#authorization(caller, request.signal)),
     };
     const watchful = patience === 'impatient' && caller.kind === 'kubelet';
-    const path = this.pathOf(this.isMetered() ? sparingBookmarks(request.path) : request.path);
+    const path = this.pathOf(request.path);
     const response = await this.#send(kindOf(caller), { ...request, path, headers }, watchful);
     // An error of the server's own says nothing of the credential.
     if (caller.kind === 'bearer' && response.status < 429) caller.judged(response.status !== 401);

@@ -8,6 +8,7 @@ import type { Store } from '../../cache/store.ts';
 import { KUBELET } from '../caller.ts';
 import { UnreachableError, type Upstream } from '../upstream.ts';
 import type { HeldWrite, Reply } from './held-write.ts';
+import { withoutManagedFields } from './managed-fields.ts';
 
 const KEY = 'kubelet/lease';
 
@@ -82,7 +83,8 @@ export class KubeletLease {
     // kubelet gives up after one interval, so half of that is all that the API server gets.
     using patience = new Scope(signal, this.timing().report / 2);
     const send = this.upstream.transport(KUBELET, isRenewal || this.held ? 'impatient' : 'patient');
-    const reply = await write.attempt(send, 'as asked', patience.signal);
+    const lean = method === 'PUT' ? write.withBody(withoutManagedFields(write.body, write.contentType)) : write;
+    const reply = await lean.attempt(send, 'as asked', patience.signal);
     const isOutage = reply instanceof UnreachableError;
     if (isRenewal) this.unheard = isOutage;
     if (isRenewal && !isOutage && reply.status !== 409) this.#isWelcome = reply.status < 300;
