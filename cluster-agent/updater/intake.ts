@@ -96,7 +96,8 @@ export class Intake {
     const assignment = unsealAssignment(sealed, importPublicKey(clusterKey));
     const newness = compareGeneration(assignment, clusterKey, before);
     if (newness < 0) return count('replay_ignored');
-    if (newness === 0 && this.#orders) return;
+    // A write whose answer was lost leaves the cluster ahead of this process, which must then still take the orders up.
+    if (newness === 0 && this.#orders && this.#trust?.assignment.digest === before?.assignment.digest) return;
 
     checkPointer(assignment.list, before);
     const bytes = await this.#fetchList(assignment.list, delivery.listUrl, signal);

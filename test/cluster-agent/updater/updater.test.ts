@@ -125,6 +125,17 @@ describe.concurrent('what changes nothing', () => {
     context.expect(cluster.target?.switches).toEqual({ logs: false });
   });
 
+  test('a write of the orders whose answer is lost', async (context) => {
+    const { cloud, cluster, healthyOn } = await settled(context);
+    const { write } = cluster.trust;
+    vi.spyOn(cluster.trust, 'write').mockImplementationOnce(async (trust, signal) => {
+      await write(trust, signal);
+      throw new Error('the connection was reset');
+    });
+    cloud.assign(listOf(6, second));
+    await healthyOn(second);
+  });
+
   test('a bundle that is altered on its way, until a sound copy comes', async (context) => {
     const { cloud, cluster, reported, healthyOn } = await settled(context);
     cloud.files.set(second.ref.digest, flipped(second.bytes));
