@@ -20,7 +20,7 @@ export const BUGS: readonly Bug[] = [
     sound: 'lease.epoch + 1',
     faulty: 'Math.max(1, lease.epoch)',
     breaks: 'no epoch has two leaders',
-    seed: 5,
+    seed: 11,
   },
   {
     name: 'a claimant takes any answer for a win',
@@ -28,7 +28,7 @@ export const BUGS: readonly Bug[] = [
     sound: 'leader === this.node || (this.#holds && sameEpoch)',
     faulty: 'true',
     breaks: 'no epoch has two leaders',
-    seed: 5,
+    seed: 17,
   },
   {
     name: 'a member follows a peer that no longer says that it leads',
@@ -36,7 +36,7 @@ export const BUGS: readonly Bug[] = [
     sound: 'this.#hasSoundLeader(now, around)',
     faulty: 'around.peers.some(({ node }) => node === this.leader)',
     breaks: COMES_RIGHT,
-    seed: 15,
+    seed: 11,
   },
   {
     name: "a claim waits for the leader's lease to run out",
@@ -44,7 +44,7 @@ export const BUGS: readonly Bug[] = [
     sound: 'retryMs === 0',
     faulty: 'false',
     breaks: 'a pool that loses its leader soon has another',
-    seed: 7,
+    seed: 29,
   },
   {
     name: 'the challenges that a leader answered still count once it has lost its connection',
@@ -52,7 +52,7 @@ export const BUGS: readonly Bug[] = [
     sound: 'this.#sawLeaderConnected && !isConnected',
     faulty: 'false',
     breaks: 'a pool that loses its leader soon has another',
-    seed: 1,
+    seed: 177,
   },
   {
     name: "the cloud does not check a heartbeat's signature",
@@ -60,7 +60,7 @@ export const BUGS: readonly Bug[] = [
     sound: 'isGenuine(beat, importPublicKey(key))',
     faulty: 'true',
     breaks: 'nobody can keep a dead node alive',
-    seed: 61,
+    seed: 33,
   },
   {
     name: "the cloud does not check a heartbeat's tick",
@@ -68,7 +68,7 @@ export const BUGS: readonly Bug[] = [
     sound: 'isAlive(beat.tick)',
     faulty: 'true',
     breaks: 'nobody can keep a dead node alive',
-    seed: 29,
+    seed: 127,
   },
   {
     name: 'a node whose uplink is back keeps its taint',
@@ -76,7 +76,7 @@ export const BUGS: readonly Bug[] = [
     sound: "state === 'direct'",
     faulty: 'false',
     breaks: COMES_RIGHT,
-    seed: 21,
+    seed: 23,
   },
   {
     name: "a metered node trusts the cloud's renewals long after the last",
@@ -84,7 +84,7 @@ export const BUGS: readonly Bug[] = [
     sound: 'this.timing().carried',
     faulty: 'this.timing().grace',
     breaks: 'never worse than without it',
-    seed: 1,
+    seed: 77,
   },
   {
     name: "a gap is not found from the pulse's head",
@@ -92,7 +92,7 @@ export const BUGS: readonly Bug[] = [
     sound: 'this.#learnOf(seq)',
     faulty: 'this.parts.replica.seq === undefined && this.#learnOf(seq)',
     breaks: COMES_RIGHT,
-    seed: 5,
+    seed: 1,
   },
   {
     name: 'a dead feed passes for a quiet one',
@@ -100,7 +100,7 @@ export const BUGS: readonly Bug[] = [
     sound: 'tick - head.confirmedAt',
     faulty: '0',
     breaks: 'an agent notices that its replica is stale',
-    seed: 17,
+    seed: 79,
   },
   {
     name: 'a snapshot is not checked against its entry',
@@ -108,15 +108,15 @@ export const BUGS: readonly Bug[] = [
     sound: 'state.digest() !== entry.digest',
     faulty: 'false',
     breaks: 'a replica holds what the API server held at its version',
-    seed: 57,
+    seed: 11,
   },
   {
     name: 'timers follow the wall clock',
     file: 'lib/runtime/tasks.ts',
     sound: 'performance.now()',
     faulty: 'Date.now()',
-    breaks: 'an agent notices that its replica is stale',
-    seed: 1,
+    breaks: COMES_RIGHT,
+    seed: 105,
   },
   {
     name: 'a wave opens as soon as the canary is healthy',
@@ -133,6 +133,14 @@ export const BUGS: readonly Bug[] = [
     faulty: 'rollout.epoch',
     breaks: COMES_RIGHT,
     seed: 2,
+  },
+  {
+    name: 'an updater takes orders for held that it wrote, though it never heard that it had',
+    file: 'cluster-agent/updater/intake.ts',
+    sound: 'this.#trust?.assignment.digest === before?.assignment.digest',
+    faulty: 'true',
+    breaks: COMES_RIGHT,
+    seed: 322,
   },
   {
     name: 'an updater takes an assignment that was overtaken',

@@ -33,7 +33,9 @@ export function addCluster({ table }: Cloud, name: string, fields: Partial<Clust
   return table.set(CLUSTERS, name, { ...plain, features: [], ...fields }).value;
 }
 
-export function enrolmentOf(name: string, { name: cluster, uid }: Cluster, pool: string): ClusterEnrolment {
+type Enrolled<Pool> = Omit<ClusterEnrolment, 'pool'> & { readonly pool: Pool };
+
+export function enrolmentOf<Pool>(name: string, { name: cluster, uid }: Cluster, pool: Pool): Enrolled<Pool> {
   const keys = { certificate: keysFor(name).publicKey, clusterKey: keysFor(uid).publicKey };
   return { fleet: FLEET, cluster, pool, device: deviceOf(name), broker: BROKER, ...keys };
 }

@@ -16,6 +16,7 @@ function withoutUndefined(value: unknown): unknown {
 }
 
 export class SimulatedTable implements Table {
+  isDown = false;
   readonly #partitions = new Map<string, Map<string, Item<unknown>>>();
   readonly #watchers = new Map<string, (key: string) => void>();
   #revision = 0;
@@ -23,18 +24,18 @@ export class SimulatedTable implements Table {
   constructor(private readonly weather: Weather) {}
 
   get<T>(partition: Partition<T>, key: string): Promise<Item<T> | undefined> {
-    return this.weather.call('a read', () => this.peek(partition, key));
+    return this.#call('a read', () => this.peek(partition, key));
   }
 
   query<T>(partition: Partition<T>, { prefix = '', after = '', descending, limit }: KeyRange = {}): Promise<Item<T>[]> {
-    return this.weather.call('a query', () => {
+    return this.#call('a query', () => {
       const keys = [...this.#itemsOf(partition).keys()].filter((key) => key.startsWith(prefix) && key > after).sort();
       return (descending ? keys.reverse() : keys).slice(0, limit).flatMap((key) => this.peek(partition, key) ?? []);
     });
   }
 
   put<T>(partition: Partition<T>, key: string, value: T, over: Item<T> | undefined): Promise<Item<T> | undefined> {
-    return this.weather.call('a write', () => {
+    return this.#call('a write', () => {
       if (this.#itemsOf(partition).get(key)?.revision === over?.revision) return this.set(partition, key, value);
       world.reached.add(`a race for ${partition.name}`);
       return undefined;
@@ -42,7 +43,7 @@ export class SimulatedTable implements Table {
   }
 
   delete(partition: Partition<unknown>, key: string): Promise<void> {
-    return this.weather.call('a delete', () => void this.#itemsOf(partition).delete(key));
+    return this.#call('a delete', () => void this.#itemsOf(partition).delete(key));
   }
 
   /** This and the next two are for the scenario. They take no time, and never fail. */
@@ -61,6 +62,13 @@ export class SimulatedTable implements Table {
     this.#watchers.set(partition.name, (key) => {
       const item = this.peek(partition, key);
       if (item) written(item.value);
+    });
+  }
+
+  #call<T>(what: string, effect: () => T): Promise<T> {
+    return this.weather.call(what, () => {
+      if (this.isDown) throw new Error('the table is down');
+      return effect();
     });
   }
 

@@ -125,6 +125,7 @@ export function siteFaults(site: Site): Fault[] {
     () => crashSoon(node()),
     (ms) => freeze(node(), ms),
     () => stepWallClock(node()),
+    () => stepWallClock(node()),
     () => stopKubelet(node()),
     () => fillDisk(node()),
     () => damageDisk(node()),

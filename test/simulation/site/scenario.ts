@@ -3,12 +3,12 @@ import { STATES } from '../../../functions/pools/items.ts';
 import type { NodeState } from '../../../lib/protocol/names.ts';
 import { converge, type Episode, partition, storm } from '../engine/storm.ts';
 import { world } from '../engine/world.ts';
-import { failover } from './failover.ts';
 import { pickNode, powerOff, siteFaults, stopKubelet } from './faults.ts';
 import { timing } from './kubernetes.ts';
 import { HOARD_MS, makeLiar } from './liar.ts';
 import { keepPromises } from './promises.ts';
 import { amissAt, type Fates } from './rest.ts';
+import { failover, outage } from './single-faults.ts';
 import { OUTSIDE, POOL_KEY, Site } from './site.ts';
 
 /**
@@ -48,7 +48,7 @@ async function befall(site: Site, afterMs: number): Promise<Fates> {
   return fate();
 }
 
-async function weather(site: Site): Promise<Fates> {
+async function stormy(site: Site): Promise<Fates> {
   const { random, director } = world;
   const stormMs = random.pick([20_000, 30_000, 50_000, 70_000, 130_000]);
   // The changes end with the storm, so that no later one makes up for a lost one.
@@ -68,7 +68,8 @@ export async function siteScenario(): Promise<void> {
   keepPromises(site);
   for (const node of site.nodes) director.after(random.between(0, 2000), () => node.start());
 
-  const amiss = amissAt(site, await (names.length > 2 && random.chance(0.2) ? failover(site) : weather(site)));
+  const story = names.length > 2 && random.chance(0.2) ? failover : random.chance(0.06) ? outage : stormy;
+  const amiss = amissAt(site, await story(site));
   await converge({ amiss, withinMs: WITHIN_MS, holdMs: timing.lease, everyMs: 2 * timing.ping });
 
   site.kubernetes.changeService();

@@ -1,6 +1,7 @@
-// One fault in fair weather, which must cost almost nothing: a pool with a cut-off node loses its leader.
+// Stories with one fault in fair weather, of which more can be asked than of a storm.
 import type { NodeState } from '../../../lib/protocol/names.ts';
-import { partition } from '../engine/storm.ts';
+import { BROKER } from '../cloud/broker.ts';
+import { type Episode, partition } from '../engine/storm.ts';
 import { world } from '../engine/world.ts';
 import { powerOff } from './faults.ts';
 import { timing } from './kubernetes.ts';
@@ -12,6 +13,7 @@ const FAILOVER_MS = timing.report + timing.reply + timing.challenge + 3 * timing
 /** One that is still heard answers the challenges that its peers tell it of, until it gives its connection up. */
 const DEAF_FAILOVER_MS = FAILOVER_MS + timing.linkSilence - timing.reply;
 
+/** A pool with a cut-off node loses its leader. */
 export async function failover(site: Site): Promise<Fates> {
   const { random, director } = world;
   const relayed = random.pick(site.names);
@@ -35,4 +37,20 @@ export async function failover(site: Site): Promise<Fates> {
   if (!old || !site.leader || site.leader === old)
     world.fail('a pool that loses its leader soon has another', `it has none after ${withinMs / 1000} s`);
   return fates;
+}
+
+/** The broker or the table is down for longer than Kubernetes waits, and the API server is not. */
+export async function outage({ names, cloud }: Site): Promise<Fates> {
+  const { random } = world;
+  await world.sleep(random.between(2, 3) * timing.report);
+  const failTable = (): Episode => {
+    const { table } = cloud;
+    table.isDown = true;
+    return { what: 'the table is down', end: () => Object.assign(table, { isDown: false }) };
+  };
+  const { what, end } = random.chance(0.5) ? partition(names, [BROKER.host]) : failTable();
+  world.note('FAULT', what);
+  await world.sleep(timing.grace + timing.report);
+  end?.();
+  return new Map();
 }
