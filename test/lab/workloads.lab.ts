@@ -129,7 +129,7 @@ let others: LabNode[];
 
 test('a bad static pod is taken back on a node that has lost its uplink and then its power', async () => {
   const before = await gatewaysOn(nodes);
-  await lab.cluster.apply(gateway('v2', { isBroken: true, progressDeadlineSeconds: 12 }));
+  await lab.cluster.apply(gateway('v2', { isBroken: true, progressDeadlineSeconds: 25 }));
   victim = await lab.eventually('one node has the bad manifest', () =>
     Promise.any(
       nodes.map((node) => node.run('grep', 'elsewhere', `${FILES.manifests}/rockpool-gateway.yaml`).then(() => node)),
