@@ -2,6 +2,8 @@
 import type { AnyBenchmark } from './benchmark.ts';
 import { costBenchmark } from './cost/benchmark.ts';
 import { failoverBenchmark } from './failover/benchmark.ts';
+import { footprintBenchmark } from './footprint/benchmark.ts';
+import { growthBenchmark } from './footprint/growth/benchmark.ts';
 import { idleBenchmark } from './idle/benchmark.ts';
 import { networkBenchmark } from './network/benchmark.ts';
 import { offlineStartBenchmark } from './offline-start/benchmark.ts';
@@ -18,6 +20,8 @@ export const BENCHMARKS: ReadonlyMap<string, AnyBenchmark> = new Map<string, Any
   ['resume', resumeBenchmark],
   ['failover', failoverBenchmark],
   ['offline-start', offlineStartBenchmark],
+  ['footprint', footprintBenchmark],
+  ['growth', growthBenchmark],
   ['fleet', fleetBenchmark],
   ['network', networkBenchmark],
   ['status', statusBenchmark],

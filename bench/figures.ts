@@ -1,6 +1,6 @@
 // The arithmetic of measurements, and how they are written.
 
-export type Unit = 'count' | 'ms' | 'share' | 'usd';
+export type Unit = 'count' | 'mb' | 'ms' | 'ratio' | 'share' | 'usd';
 
 /** All NaN when there are no samples, so that nothing measured never passes for a good figure. */
 export interface Spread {
@@ -27,6 +27,8 @@ export function shareSaved(used: number, baseline: number): number {
 export function written(value: number, unit: Unit): string {
   if (Number.isNaN(value)) return 'not measured';
   if (unit === 'usd') return `${(Math.ceil(value * 1000 - 1e-6) / 1000).toFixed(3)} USD`;
+  if (unit === 'mb') return `${(Math.ceil(value * 10 - 1e-6) / 10).toFixed(1)} MB`;
+  if (unit === 'ratio') return (Math.ceil(value * 100 - 1e-6) / 100).toFixed(2);
   // Rounded down, so that a near miss never reads as the target, nor a large saving as 100%.
   if (unit === 'share') return `${Math.floor(value * 10_000 + 1e-6) / 100}%`;
   if (unit === 'ms' && value > 1000) return `${Math.ceil(value / 100) / 10} s`;

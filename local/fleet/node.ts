@@ -87,12 +87,12 @@ export class DevNode implements AsyncDisposable {
     return this.#agent?.pid;
   }
 
-  /** Starts whatever of the node does not run, and resolves once the agent serves. */
-  start(): Promise<void> {
+  /** Starts whatever of the node does not run, and resolves once the agent serves. `env` is added to a new agent's. */
+  start(env?: NodeJS.ProcessEnv): Promise<void> {
     return this.#turns.take(async () => {
       this.site.signal.throwIfAborted();
       if (this.#frozen) await this.#powerOff();
-      if (!(await this.#isServing())) await this.#startAgent();
+      if (!(await this.#isServing())) await this.#startAgent(env);
       if (this.#kubelet?.running) return;
       const { kubeletConfig, kubeletLog } = this.#files;
       const args = [programPath('stand-in-kubelet'), kubeletConfig];
@@ -154,12 +154,13 @@ export class DevNode implements AsyncDisposable {
     return connection;
   }
 
-  async #startAgent(): Promise<void> {
+  async #startAgent(env: NodeJS.ProcessEnv | undefined): Promise<void> {
     const { agentConfig, agentLog, agentPid, kubeconfig } = this.#files;
     await this.#agent?.kill();
     await requireFree(this.plan.ports.agent, `the agent of ${this.name}`);
     await requireFree(this.lanPort, `the LAN of ${this.name}`);
-    const agent = this.#run('agent', agentLaunch(agentConfig), agentLog);
+    const launch = agentLaunch(agentConfig);
+    const agent = this.#run('agent', { ...launch, env: { ...launch.env, ...env } }, agentLog);
     this.#agent = agent;
     if (agent.pid) await writeAtomically(agentPid, `${agent.pid}\n`);
     const what = `the agent of ${this.name} (see ${agentLog})`;
