@@ -14,6 +14,7 @@ import type { FeedCollection } from '../../lib/protocol/feed/state.ts';
 import { monotonicNow, Notifier, sleep } from '../../lib/runtime/tasks.ts';
 import { BURST_MS, History } from './history.ts';
 import { FEED_OBJECT_PREFIX } from './keys.ts';
+import { reclaim } from './reclaim.ts';
 import type { Store } from './store.ts';
 
 const OUTLINE_KEY = 'feed/outline';
@@ -109,6 +110,8 @@ export class Replica {
       this.store.put(OUTLINE_KEY, encodeOutline(this.#snapshot));
     }
     this.changed.notify();
+    // By then the watchers have had their turn.
+    setImmediate(() => reclaim.all());
   }
 
   /** With undefined, the replica is dropped. */

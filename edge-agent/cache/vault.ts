@@ -6,12 +6,15 @@ import { Turns } from '../../lib/runtime/turns.ts';
 import type { Cipher } from './cipher.ts';
 import { FORMAT_KEY, isCorruption, type Level, openLevel, replaceLevel, requireRoom } from './disk.ts';
 import { bulkRangesOf, isBulk, type Range, SEALED_RANGES } from './keys.ts';
+import { reclaim } from './reclaim.ts';
 import { Seal, type Writes } from './seal.ts';
 
 const STAMP_KEY = 'stamp';
 /** A copy of the latest stamp outside LevelDB, which cannot tell by itself that the end of its log is gone. */
 const WITNESS_FILE = 'WITNESS';
 const REBUILD_BATCH_BYTES = 1024 * 1024;
+const RECLAIM_EVERY = 64;
+const PAGE = { entries: 1000, bytes: 512 * 1024 };
 
 export interface Findings {
   damaged(key: string, reason: unknown): void;
@@ -65,7 +68,11 @@ export class Vault implements AsyncDisposable {
   }
 
   keys(range: Range): Promise<string[]> {
-    return this.#turns.take(async () => (await this.#scan(range, false)).map(([key]) => key));
+    return this.#turns.take(async () => {
+      const keys = new Set<string>();
+      await this.#scan(range, false, (key) => keys.add(key));
+      return [...keys];
+    });
   }
 
   /** All of them or none. Once it has returned, they survive a power cut. */
@@ -101,6 +108,7 @@ export class Vault implements AsyncDisposable {
     for (const [key, value] of writes) {
       if (value) batch.put(key, this.cipher.encrypt(key, value));
       else batch.del(key);
+      if (batch.length % RECLAIM_EVERY === 0) reclaim.young();
     }
     return batch.write({ sync: true });
   }
@@ -172,22 +180,29 @@ export class Vault implements AsyncDisposable {
   async #decrypted(range: Range): Promise<Map<string, Buffer>> {
     const values = new Map<string, Buffer>();
     // Even one key is read by an iterator: after a repair, LevelDB's own `get` can give an older value.
-    for (const [key, stored] of await this.#scan(range, true)) {
+    await this.#scan(range, true, (key, stored) => {
       const value = this.cipher.decrypt(key, stored);
       if (value) values.set(key, value);
       else if (key !== FORMAT_KEY) this.findings.unwanted(key);
       if (!value && this.#seal?.has(key)) this.findings.damaged(key, 'a value is not as it was written');
-    }
+    });
     return values;
   }
 
-  async #scan(range: Range, values: boolean): Promise<[string, Buffer][]> {
+  /** A page at a time, so that a large range is not in memory twice. After damage, an entry may be visited again. */
+  async #scan(range: Range, values: boolean, visit: (key: string, stored: Buffer) => void): Promise<void> {
+    const iterator = this.#level?.iterator({ ...range, values, highWaterMarkBytes: PAGE.bytes });
     try {
-      return (await this.#level?.iterator({ ...range, values, highWaterMarkBytes: 512 * 1024 }).all()) ?? [];
+      for (let page = await iterator?.nextv(PAGE.entries); page?.length; page = await iterator?.nextv(PAGE.entries)) {
+        for (const [key, stored] of page) visit(key, stored);
+        reclaim.young();
+      }
     } catch (error) {
       this.findings.damaged(range.gte, error);
       this.distrust();
-      return this.#salvage(range);
+      for (const [key, stored] of await this.#salvage(range)) visit(key, stored);
+    } finally {
+      await iterator?.close();
     }
   }
 

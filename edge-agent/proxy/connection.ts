@@ -91,7 +91,9 @@ export class Connection {
       this.#track(stream);
       if (watchful) void this.#probe();
       signal.addEventListener('abort', cancel);
+      let isAnswered = false;
       const fail = (error?: Error): void => {
+        if (isAnswered) return;
         const refused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
         if (signal.aborted) reject(signal.reason);
         else reject(refused ? new RefusedStreamError() : (error ?? new Error('the API server closed the stream')));
@@ -101,6 +103,7 @@ export class Connection {
         fail();
       });
       stream.once('response', (received) => {
+        isAnswered = true;
         const plain = Object.fromEntries(Object.entries(received).filter(([name]) => !name.startsWith(':')));
         resolve({ status: received[':status'] ?? 0, headers: plain, body: stream });
       });

@@ -67,8 +67,11 @@ export async function writePieces(
   pieces: readonly (string | Buffer)[],
   signal: AbortSignal,
 ): Promise<void> {
-  const chunk = Buffer.concat(pieces.map((piece) => (typeof piece === 'string' ? Buffer.from(piece) : piece)));
-  if (response.write(chunk)) return;
+  // The pieces go out together, and without a copy that would be garbage a moment later.
+  response.cork();
+  const hasRoom = pieces.map((piece) => response.write(piece)).every(Boolean);
+  response.uncork();
+  if (hasRoom) return;
   const stall = setTimeout(() => response.destroy(), LONGEST_STALL_MS);
   await once(response, 'drain', { signal }).finally(() => clearTimeout(stall));
 }

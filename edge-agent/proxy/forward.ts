@@ -24,8 +24,11 @@ export async function forward(send: Transport, exchange: Exchange): Promise<void
   const headers = forwardable(request.headersDistinct);
   const answer = await send({ method, path: request.url ?? '/', headers, body: await bodyOf(request), signal });
   response.writeHead(answer.status, forwardable(answer.headers));
-  // A watch's client waits for the headers, and its first event may be a long way off.
-  if (!answer.headers['content-length']) response.flushHeaders();
+  // A watch's client waits for the headers, and its first event may be a long way off. An answer that is already here
+  // whole goes out with them, in one write.
+  response.cork();
+  response.flushHeaders();
+  setImmediate(() => response.writableEnded || response.uncork());
   await pipeline(answer.body, response);
 }
 
