@@ -46,6 +46,7 @@ import { OwnPods } from './site/own-pods.ts';
 import { Site } from './site/site.ts';
 import { type AgentStatus, statusOf } from './status.ts';
 import { Upgrades } from './upgrade/upgrades.ts';
+import { Workloads } from './workloads/workloads.ts';
 
 /** What exists before the store is opened. */
 interface Footing {
@@ -217,6 +218,7 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
   const lives = [
     participation,
     upgrades.trial,
+    new Workloads({ config, holdings: memory.holdings, upstream, asNode, notes, log }),
     replica,
     freshness,
     documents,
