@@ -84,7 +84,10 @@ export class Election {
     if (!sameEpoch || leader !== word.leader) this.#knownSince = undefined;
     if (!sameEpoch) this.#rebuffs = 0;
     this.#word = { epoch, leader, tick, heardAt: now };
-    this.#holds = epoch === this.#ownEpoch && (leader === this.node || (this.#holds && sameEpoch));
+    // A lease that has run out can be renewed. If the answer to a renewal still shows none, the cloud refuses this
+    // process's renewals, as when the grant was for a claim from before a restart. Then it must claim again.
+    const mayRenew = this.#holds && sameEpoch && answer === undefined;
+    this.#holds = epoch === this.#ownEpoch && (leader === this.node || mayRenew);
     // A peer is being answered while this node is not, so the site's link is back and the next retry is too far off.
     if (!answer && this.#contact.isWaiting) this.#contested = true;
   }

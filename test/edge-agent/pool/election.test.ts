@@ -98,6 +98,14 @@ describe('failover', () => {
     expect([...site.leaders.values()]).toEqual(['a', 'd', 'c']);
   });
 
+  story('ends a lease whose renewals the cloud refuses, even if no other member can claim it', (site) => {
+    for (const node of ['b', 'c', 'd']) site.cut.add(node);
+    // As when the grant was for a claim of the leader's last process, whose ids were higher.
+    site.lease = { ...site.lease, reportId: 100_000 };
+    site.run(timing.lease + timing.report + timing.reply);
+    expect([site.leader, site.lease.epoch]).toEqual(['a', 2]);
+  });
+
   story('is not needed when the leader restarts at once: it claims a new epoch', (site) => {
     site.start('a');
     site.run(3000);
