@@ -25,7 +25,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: 'a claimant takes any answer for a win',
     file: 'edge-agent/pool/election.ts',
-    sound: 'leader === this.node || (this.#holds && sameEpoch)',
+    sound: 'leader === this.node || mayRenew',
     faulty: 'true',
     breaks: 'no epoch has two leaders',
     seed: 17,
@@ -53,6 +53,14 @@ export const BUGS: readonly Bug[] = [
     faulty: 'false',
     breaks: 'a pool that loses its leader soon has another',
     seed: 177,
+  },
+  {
+    name: 'a leader goes on renewing a lease that was granted to its process before a restart',
+    file: 'edge-agent/pool/election.ts',
+    sound: 'answer === undefined',
+    faulty: 'true',
+    breaks: COMES_RIGHT,
+    seed: 985,
   },
   {
     name: "the cloud does not check a heartbeat's signature",

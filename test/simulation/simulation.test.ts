@@ -1,5 +1,5 @@
-import { beforeAll, describe, expect, it } from 'vitest';
-import { BUGS } from './bugs.ts';
+import { afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { BUGS, type Bug } from './bugs.ts';
 import { loadSimulator } from './load.mjs';
 import type * as Simulator from './simulator.ts';
 
@@ -45,23 +45,31 @@ describe('under seeded faults', () => {
 });
 
 describe('a planted bug is found', () => {
-  async function search({ breaks, seed: first }: (typeof BUGS)[number]): Promise<number> {
+  afterEach(() => {
+    simulator.planted.bug = undefined;
+  });
+
+  /** Gives a seed that passes without the bug and breaks its promise with it, and leaves the bug planted. */
+  async function search({ name, breaks, seed: first }: Bug): Promise<number> {
+    const { planted, runSeed } = simulator;
     for (let seed = first; seed < first + 2 * MAX_SEARCH; seed += 2) {
-      if ((await simulator.runSeed(seed)).violation?.promise === breaks) return seed;
+      planted.bug = undefined;
+      expect((await runSeed(seed)).violation, `seed ${seed}, without the bug`).toBeUndefined();
+      planted.bug = name;
+      if ((await runSeed(seed)).violation?.promise === breaks) return seed;
     }
     throw new Error(`none of ${MAX_SEARCH} seeds breaks "${breaks}"`);
   }
 
-  it.for(BUGS)('$name', SLOW, async (bug, { onTestFinished }) => {
-    const { planted, explain, runSeed } = simulator;
-    onTestFinished(() => void Object.assign(planted, { bug: undefined }));
-    planted.bug = bug.name;
-    const seed = await search(bug);
-    const { verdict } = await explain(seed);
-    expect(verdict).toContain(`breaks "${bug.breaks}"`);
-    expect(verdict).toContain(`npm run soak -- --seed ${seed}`);
+  it.for(BUGS)('$name', SLOW, async (bug) => {
+    await expect(search(bug)).resolves.toBeGreaterThanOrEqual(bug.seed);
+  });
 
-    planted.bug = undefined;
-    expect((await runSeed(seed)).violation).toBeUndefined();
+  it.for(BUGS.slice(0, 1))('and told, with the faults, the end of the trace and the way to replay it', async (bug) => {
+    const seed = await search(bug);
+    const { story } = await simulator.explain(seed, 5);
+    expect(story).toMatch(/^ +[\d.]+ +FAULT +\S/m);
+    expect(story).toContain(`Seed ${seed} breaks "${bug.breaks}"`);
+    expect(story).toContain(`npm run soak -- --seed ${seed}`);
   });
 });

@@ -54,6 +54,8 @@ export async function converge({ amiss, withinMs, holdMs, everyMs }: Calm): Prom
   }
 }
 
+const WAYS = ['is cut off from', 'is cut off from', 'cannot hear', 'cannot be heard by'] as const;
+
 /** Blocks the paths between each of `these` and each of `those`, both ways or one. */
 export function partition(these: readonly string[], those: readonly string[], ways = world.random.pick(WAYS)): Episode {
   const { network } = world;
@@ -72,4 +74,10 @@ export function partition(these: readonly string[], those: readonly string[], wa
   };
 }
 
-const WAYS = ['is cut off from', 'is cut off from', 'cannot hear', 'cannot be heard by'] as const;
+export function forgetConnections(hosts: readonly string[], far: string): Episode {
+  for (const host of hosts) {
+    world.network.path(host, far).generation++;
+    world.network.path(far, host).generation++;
+  }
+  return { what: `a NAT forgets the connections from ${hosts.join('+')} to ${far}` };
+}

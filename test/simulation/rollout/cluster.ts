@@ -18,31 +18,30 @@ import type { Cloud } from '../cloud/cloud.ts';
 import { addCluster, deviceOf, enrolmentOf, keysFor } from '../cloud/registry.ts';
 import { Weather } from '../cloud/weather.ts';
 import { logger } from '../engine/log.ts';
-import { Process } from '../engine/process.ts';
-import { START, world } from '../engine/world.ts';
+import { Machine } from '../engine/machine.ts';
+import type { Process } from '../engine/process.ts';
+import { START } from '../engine/world.ts';
 import { RELEASE_KEY } from './operator.ts';
 
-export class FleetCluster {
+export class FleetCluster extends Machine {
   /** Of its own API server. */
   readonly weather = new Weather();
   readonly state = new SimulatedCluster({ keys: [RELEASE_KEY.publicKey] });
-  process: Process | undefined;
   /** Each is told just before the write. */
   onTarget: (target: Target) => void = () => {};
   onTrust: (trust: Trust) => void = () => {};
   readonly #enrolment: ClusterEnrolment;
-  #outages = 0;
 
   constructor(
     private readonly cloud: Cloud,
-    readonly name: string,
+    name: string,
     labels: Labels,
   ) {
+    super(name, 10_000);
     const cluster = addCluster(cloud, name, { labels, features: ['addons'] });
     this.#enrolment = enrolmentOf(`updater of ${name}`, cluster, CLUSTER_AGENT_POOL);
     const agent = { clusterUid: cluster.uid, device: this.#enrolment.device };
     cloud.table.set(CLUSTER_AGENTS, name, { ...agent, tokenCreatedAt: 0, enrolledAt: 0, replaced: [] });
-    world.network.edge.add(name);
   }
 
   addPool(name: string, labels: Labels): void {
@@ -51,30 +50,12 @@ export class FleetCluster {
     this.cloud.table.set(POOLS, poolKey(this.name, name), { ...pool, rosterVersion: 1, createdAt: START });
   }
 
-  /** An updater that crashes is started again, as kubelet would. */
-  start(): void {
-    if (this.#outages > 0 || this.process?.isAlive) return;
-    const process = new Process(world, this.name);
+  protected launch(process: Process): void {
     const life = new Scope();
-    process.rate = world.noise.between(0.995, 1.005);
-    process.onDeath.add(() => {
-      life.abort();
-      world.director.after(world.noise.between(100, 10_000), () => this.start());
-    });
-    this.process = process;
+    process.onDeath.add(() => life.abort());
     const changed = new Notifier();
     this.state.changed.subscribe(() => process.after(10, () => changed.notify()), life.signal);
     process.start(() => this.#run(this.#portWith(changed)));
-  }
-
-  /** Returns the way to switch it on again. */
-  powerOff(): () => void {
-    this.#outages++;
-    this.process?.die('power');
-    return () => {
-      this.#outages--;
-      this.start();
-    };
   }
 
   async #run(cluster: ClusterPort): Promise<void> {

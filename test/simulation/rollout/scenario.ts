@@ -3,7 +3,7 @@ import { REPORT_INTERVAL_MS } from '../../../lib/protocol/versions/report.ts';
 import { BROKER } from '../cloud/broker.ts';
 import { cloudFaults } from '../cloud/faults.ts';
 import { BLOBS_HOST } from '../cloud/stores.ts';
-import { converge, type Fault, partition, storm } from '../engine/storm.ts';
+import { converge, type Fault, forgetConnections, partition, storm } from '../engine/storm.ts';
 import { world } from '../engine/world.ts';
 import type { FleetCluster } from './cluster.ts';
 import { FIRST_RELEASE, Fleet, type Quality } from './fleet.ts';
@@ -16,24 +16,14 @@ const QUALITIES: Quality[] = ['is good', 'is good', 'is good', 'is bad', 'fails 
 const WITHIN_MS = 8 * 60_000 + 2 * REPORT_INTERVAL_MS;
 
 function clusterFaults(pick: () => FleetCluster): Fault[] {
-  const { random, network } = world;
+  const { random } = world;
   const faults: ((cluster: FleetCluster, ms: number) => ReturnType<Fault>)[] = [
     ({ name }) => partition([name], OUTSIDE),
     ({ name }) => partition([name], [random.pick(OUTSIDE)]),
     (cluster) => ({ what: `${cluster.name} has no power`, end: cluster.powerOff() }),
-    ({ name }) => {
-      network.path(name, BROKER.host).generation++;
-      network.path(BROKER.host, name).generation++;
-      return { what: `the NAT of ${name} forgets its connections` };
-    },
-    ({ name, process }) => {
-      if (process) process.fuse = random.whole(0, 30);
-      return { what: `${name} will crash in ${process?.fuse} steps` };
-    },
-    ({ name, process }, ms) => {
-      if (process) process.frozenUntil = Math.max(process.frozenUntil, world.now + ms);
-      return { what: `${name} is frozen, so its clock will leap`, end: () => {} };
-    },
+    ({ name }) => forgetConnections([name], BROKER.host),
+    (cluster) => cluster.crashSoon(),
+    (cluster, ms) => cluster.freeze(ms),
     ({ name, weather }) => {
       weather.throttling = random.pick([0.2, 1]);
       const end = () => Object.assign(weather, { throttling: 0 });

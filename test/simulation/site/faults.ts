@@ -4,7 +4,7 @@ import { BROKER } from '../cloud/broker.ts';
 import { FUNCTIONS_HOST } from '../cloud/cloud.ts';
 import { cloudFaults } from '../cloud/faults.ts';
 import { addCluster } from '../cloud/registry.ts';
-import { type Episode, type Fault, partition } from '../engine/storm.ts';
+import { type Episode, type Fault, forgetConnections, partition } from '../engine/storm.ts';
 import { world } from '../engine/world.ts';
 import { API_HOST } from './api-server.ts';
 import { makeLiar } from './liar.ts';
@@ -48,25 +48,6 @@ function slowUplink(names: readonly string[]): Episode {
   const ms = random.pick([300, 1000, 3000]);
   slow(ms);
   return { what: `the uplink takes ${ms} ms more`, end: () => slow(0) };
-}
-
-function forgetFlows(names: readonly string[]): Episode {
-  for (const name of names) {
-    world.network.path(name, BROKER.host).generation++;
-    world.network.path(BROKER.host, name).generation++;
-  }
-  return { what: "the site's NAT forgets its connections" };
-}
-
-function crashSoon({ name, process }: SiteNode): Episode {
-  const steps = world.random.whole(0, 30);
-  if (process) process.fuse = steps;
-  return { what: `${name} will crash in ${steps} steps` };
-}
-
-function freeze({ name, process }: SiteNode, ms: number): Episode {
-  if (process) process.frozenUntil = Math.max(process.frozenUntil, world.now + ms);
-  return { what: `${name} is frozen, so its clock will leap`, end: () => {} };
 }
 
 function stepWallClock({ name, process }: SiteNode): Episode {
@@ -119,11 +100,11 @@ export function siteFaults(site: Site): Fault[] {
     splitLan,
     splitLan,
     () => slowUplink(names),
-    () => forgetFlows(names),
+    () => forgetConnections(names, BROKER.host),
     () => powerOff([node()]),
     () => powerOff(nodes),
-    () => crashSoon(node()),
-    (ms) => freeze(node(), ms),
+    () => node().crashSoon(),
+    (ms) => node().freeze(ms),
     () => stepWallClock(node()),
     () => stepWallClock(node()),
     () => stopKubelet(node()),

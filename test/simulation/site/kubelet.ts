@@ -43,11 +43,16 @@ export class Kubelet {
       if (upstream.reachable) await sleep(timing.report, patience);
       return new UnreachableError('the link is down');
     };
-    const renewal = only<HeldWrite>({ ...ACCEPTED, exchange: { method: 'PUT', signal }, attempt });
+    const renewal: HeldWrite = only({
+      ...ACCEPTED,
+      exchange: { method: 'PUT', signal },
+      attempt,
+      withBody: () => renewal,
+    });
     const renew = (): void => {
       if (this.hangs > 0) return;
       this.triedAt = world.now;
-      void lease.answer(renewal);
+      lease.answer(renewal).catch(world.failWith);
     };
     world.current.every(timing.report, renew, world.noise.between(0, timing.report / 4));
     world.current.every(timing.linkSilence / 2, () => {

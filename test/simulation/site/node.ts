@@ -8,7 +8,8 @@ import { Membership } from '../../../edge-agent/pool/membership.ts';
 import { Pool, type PoolParts } from '../../../edge-agent/pool/pool.ts';
 import { runAll, Scope } from '../../../lib/runtime/tasks.ts';
 import { logger } from '../engine/log.ts';
-import { Process } from '../engine/process.ts';
+import { Machine } from '../engine/machine.ts';
+import type { Process } from '../engine/process.ts';
 import { world } from '../engine/world.ts';
 import { Idle } from '../stand-ins/idle.ts';
 import { Disk, disks } from '../stand-ins/vault.ts';
@@ -23,25 +24,21 @@ export interface Agent {
   readonly freshness: Freshness;
 }
 
-export class SiteNode {
-  readonly name: string;
+export class SiteNode extends Machine {
   readonly disk = new Disk();
   readonly kubelet: Kubelet;
-  process: Process | undefined;
   /** Told whenever the replica changes. */
   onReplica: (replica: Replica) => void = () => {};
   #agent: Agent | undefined;
-  #outages = 0;
 
   constructor(
     readonly identity: Identity,
     private readonly neighbours: readonly string[],
     kubernetes: Kubernetes,
   ) {
-    this.name = identity.enrolment.node;
+    super(identity.enrolment.node, 5000);
     this.kubelet = new Kubelet(this.name, kubernetes);
     disks.set(this.name, this.disk);
-    world.network.edge.add(this.name);
   }
 
   /** Undefined unless it is running now. */
@@ -49,25 +46,9 @@ export class SiteNode {
     return this.process?.isAlive && this.process.frozenUntil < world.now ? this.#agent : undefined;
   }
 
-  /** An agent that crashes is started again, as systemd would. */
-  start(): void {
-    if (this.#outages > 0 || this.process?.isAlive) return;
-    const process = new Process(world, this.name);
-    process.rate = world.noise.between(0.995, 1.005);
-    process.onDeath.add(() => world.director.after(world.noise.between(100, 5000), () => this.start()));
-    this.process = process;
+  protected launch(process: Process): void {
     this.#agent = undefined;
     process.start(() => this.#run());
-  }
-
-  /** Returns the way to switch it on again. */
-  powerOff(): () => void {
-    this.#outages++;
-    this.process?.die('power');
-    return () => {
-      this.#outages--;
-      this.start();
-    };
   }
 
   async #run(): Promise<void> {
