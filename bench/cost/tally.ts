@@ -2,9 +2,11 @@
 import { z } from 'zod';
 import type { Handler } from '../../functions/platform/invocation.ts';
 import type { Platform } from '../../functions/platform/ports.ts';
+import { contentOf, type Item, type Partition } from '../../functions/platform/table.ts';
 import { type FunctionName, wiring } from '../../functions/wiring.ts';
 import { monotonicNow } from '../../lib/runtime/tasks.ts';
-import { type Billed, iotMessages, readUnits, writeUnits } from './units.ts';
+import { sum } from '../figures.ts';
+import { type Billed, iotMessages, type Row, readUnits, writeUnits } from './units.ts';
 
 /** None of these can be measured here. They are what a call within one region is taken to last, in milliseconds. */
 export const ASSUMED_MS = { table: 5, publisher: 25, events: 25, blobs: 30, secrets: 20, compute: 10 };
@@ -12,6 +14,10 @@ export const ASSUMED_MS = { table: 5, publisher: 25, events: 25, blobs: 30, secr
 const ONE_PROCESSOR_MB = 1769;
 
 const messageSchema = z.object({ topic: z.string(), payload: z.base64() });
+
+function asStored<T>(partition: Partition<T>, items: readonly Pick<Item<T>, 'key' | 'value'>[]): Row[] {
+  return items.map(({ key, value }) => ({ key, value: Object.values(contentOf(partition, value))[0] }));
+}
 
 export class Tally {
   readonly #counts = new Map<Billed, number>();
@@ -88,10 +94,14 @@ export class Tally {
     return {
       ...platform,
       table: {
-        get: (...args) => call('table', read, table.get(...args), (item) => readUnits(item ? [item] : [])),
-        query: (...args) => call('table', read, table.query(...args), readUnits),
+        get: (partition, key) =>
+          call('table', read, table.get(partition, key), (item) => readUnits(asStored(partition, item ? [item] : []))),
+        query: (partition, range) =>
+          call('table', read, table.query(partition, range), (items) => readUnits(asStored(partition, items))),
         put: (partition, key, value, over) =>
-          call('table', write, table.put(partition, key, value, over), () => writeUnits({ key, value })),
+          call('table', write, table.put(partition, key, value, over), () =>
+            sum(asStored(partition, [{ key, value }]).map(writeUnits)),
+          ),
         delete: (...args) => call('table', write, table.delete(...args)),
       },
       publisher: {

@@ -38,7 +38,7 @@ export function sizeOf(value: unknown): number {
   return 3 + sum(present.map(([name, each]) => 1 + sizeOf(name) + sizeOf(each)));
 }
 
-interface Row {
+export interface Row {
   readonly key: string;
   readonly value: unknown;
 }

@@ -16,12 +16,23 @@ export interface NodeNote {
   readonly feedLagMs?: number;
 }
 
+/** Most of a fleet's pools say the same, so a reader of many keeps the notes that it has parsed, by their text. */
+export type ParsedNotes = Map<string, Note>;
+
 /** By node. A member is missing until its first note, and a former member is left out. */
-export function notesOf(pool: Pick<Pool, 'members'>, stored: PoolNotes | undefined): Map<string, NodeNote> {
+export function notesOf(
+  pool: Pick<Pool, 'members'>,
+  stored: PoolNotes | undefined,
+  parsed: ParsedNotes = new Map(),
+): Map<string, NodeNote> {
   const found = new Map<string, NodeNote>();
   if (!stored) return found;
   const { texts, members } = unpack(stored.board, boardSchema);
-  const notes = texts.map((text) => noteSchema.parse(JSON.parse(text)));
+  const notes = texts.map((text) => {
+    const note = parsed.get(text) ?? noteSchema.parse(JSON.parse(text));
+    parsed.set(text, note);
+    return note;
+  });
   const names = new Map(pool.members.map(({ device, node }) => [device, node]));
   for (const { device, text, tick, confirmedAt, feedLagMs } of members) {
     const [node, note] = [names.get(device), notes[text]];

@@ -2,7 +2,7 @@
 import { isLive, type PagedPool } from '../../lib/operator/status.ts';
 import type { Note } from '../../lib/protocol/notes/note.ts';
 import type { PoolNotes } from '../notes/items.ts';
-import { notesOf } from '../notes/read.ts';
+import { notesOf, type ParsedNotes } from '../notes/read.ts';
 import { leaderAt, type PoolLease, type PoolStates } from '../pools/items.ts';
 import type { Pool } from '../registry/items.ts';
 import { byName, isoTime } from '../registry/views.ts';
@@ -19,10 +19,15 @@ interface Stored {
 const UNSEEN = 'the cloud has not yet seen a heartbeat from its kubelet';
 const UNPROVEN = 'no Node of that name has vouched for this device yet';
 
-export function poolStatus(pool: Pool, { lease, states, notes, network }: Stored, now: number): PagedPool {
+export function poolStatus(
+  pool: Pool,
+  { lease, states, notes, network }: Stored,
+  now: number,
+  parsed?: ParsedNotes,
+): PagedPool {
   const leader = leaderAt(lease, now) ?? null;
   const judged = new Map(states?.current.nodes.map((node) => [node.name, node]));
-  const noted = notesOf(pool, notes);
+  const noted = notesOf(pool, notes, parsed);
   const distinct: Note[] = [...new Set([...noted.values()].map(({ note }) => note))];
   const members = [...pool.members].sort((a, b) => byName(a.node, b.node));
 

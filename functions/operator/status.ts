@@ -1,6 +1,7 @@
 // The fleet's status, from what the other functions have stored. It asks no cluster and no device.
 import type { StatusPage, StatusScope } from '../../lib/operator/status.ts';
 import { NOTES } from '../notes/items.ts';
+import type { ParsedNotes } from '../notes/read.ts';
 import type { Platform } from '../platform/ports.ts';
 import type { Partition } from '../platform/table.ts';
 import { LEASES, NO_LEASE, STATES } from '../pools/items.ts';
@@ -41,9 +42,10 @@ export async function readStatus(platform: Platform, request: StatusScope & Page
     beside(NOTES),
     readPoolNetworks(platform, page.items, beside),
   ]);
+  const parsed: ParsedNotes = new Map();
   const { items, next } = viewPage(page, (pool, key) => {
     const stored = { lease: leases.get(key) ?? NO_LEASE, states: states.get(key), notes: notes.get(key) };
-    return poolStatus(pool, { ...stored, network: networks.get(key) }, now);
+    return poolStatus(pool, { ...stored, network: networks.get(key) }, now, parsed);
   });
   return { at: isoTime(now), clusters, rollout, pools: items, next };
 }

@@ -24,6 +24,8 @@ const MAX_UPDATE_ATTEMPTS = 25;
 export interface Partition<T> {
   readonly name: string;
   readonly schema: z.ZodType<T>;
+  /** Stored as one string, for values with long lists and no bytes. The SDK is slow over many small attributes. */
+  readonly asJson?: boolean;
 }
 
 export interface Item<T> {
@@ -71,14 +73,25 @@ export async function updateItem<T>(
   throw new Error(`${partition.name} "${key}" kept changing through ${MAX_UPDATE_ATTEMPTS} attempts to update it`);
 }
 
-const rowSchema = z.object({ [SORT_KEY]: z.string(), format: z.number(), revision: z.number(), value: z.unknown() });
+const rowSchema = z.object({
+  [SORT_KEY]: z.string(),
+  format: z.number(),
+  revision: z.number(),
+  value: z.unknown().optional(),
+  json: z.string().optional(),
+});
+
+/** The attribute that holds an item's value. A reader takes either. */
+export function contentOf<T>({ asJson }: Partition<T>, value: T): { json: string } | { value: T } {
+  return asJson ? { json: JSON.stringify(value) } : { value };
+}
 
 function readRow<T>(partition: Partition<T>, attributes: Record<string, AttributeValue>): Item<T> {
-  const { [SORT_KEY]: key, format, revision, value } = rowSchema.parse(unmarshall(attributes));
+  const { [SORT_KEY]: key, format, revision, value, json } = rowSchema.parse(unmarshall(attributes));
   if (format > FORMAT) {
     throw new Error(`${partition.name} "${key}" has format ${format}, from a newer release. Deploy that release again`);
   }
-  return { key, revision, value: partition.schema.parse(value) };
+  return { key, revision, value: partition.schema.parse(json === undefined ? value : JSON.parse(json)) };
 }
 
 export class DynamoTable implements Table {
@@ -127,7 +140,8 @@ export class DynamoTable implements Table {
     const revision = over ? over.revision + 1 : Math.floor(Math.random() * 2 ** 40);
     // The SDK repeats a request whose answer was lost. By its id, the repeat knows the first write for its own.
     const write = randomBytes(6).toString('base64url');
-    const row = { [PARTITION_KEY]: partition.name, [SORT_KEY]: key, format: FORMAT, revision, write, value };
+    const content = contentOf(partition, value);
+    const row = { [PARTITION_KEY]: partition.name, [SORT_KEY]: key, format: FORMAT, revision, write, ...content };
     const asRead = over ? '#revision = :read' : `attribute_not_exists(${PARTITION_KEY})`;
     try {
       await this.client.send(

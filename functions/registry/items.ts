@@ -66,7 +66,7 @@ const poolSchema = z.object({
 export type Pool = z.infer<typeof poolSchema>;
 
 /** Keyed by `poolKey`. */
-export const POOLS: Partition<Pool> = { name: 'pool', schema: poolSchema };
+export const POOLS: Partition<Pool> = { name: 'pool', schema: poolSchema, asJson: true };
 
 /** With an empty pool name, this is the prefix of all the cluster's pools. */
 export function poolKey(cluster: string, pool: string): string {

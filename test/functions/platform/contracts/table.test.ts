@@ -20,6 +20,18 @@ describe.each(adaptersOf(openLocalPorts, openAwsPorts))('the $name table', ({ op
     expect(await table.get(COUNTS, 'a')).toBeUndefined();
   });
 
+  test('reads an item whether it was written as JSON or as attributes', async () => {
+    const { table } = await open();
+    const plain = { name: 'lists', schema: z.array(z.object({ text: z.string(), absent: z.string().optional() })) };
+    const asJson = { ...plain, asJson: true };
+    const value = [{ text: '"é\n' }, { text: '' }];
+    await table.put(plain, 'a', value, undefined);
+    await table.put(asJson, 'b', value, undefined);
+    for (const partition of [plain, asJson]) {
+      expect((await table.query(partition)).map((item) => item.value)).toEqual([value, value]);
+    }
+  });
+
   test('writes only over what the writer read', async () => {
     const { table } = await open();
     const first = await table.put(COUNTS, 'a', 1, undefined);
