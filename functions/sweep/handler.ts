@@ -39,7 +39,7 @@ async function sweepPools(
     const sight = async (attempt: number): Promise<Sightings | undefined> =>
       attempt === 0 || !listed ? listed : sightNodes(client, members, platform.now(), signal).catch(unreachable);
     return reconcilePool(platform, { cluster, pool, client }, sight, signal);
-  }).finally(() => sweepWorkloads(platform, { cluster, client, sightings: listed }, signal));
+  }).finally(() => sweepWorkloads(platform, { cluster, pools, client, sightings: listed }, signal));
 }
 
 async function sweepFeed(platform: Platform, cluster: Cluster): Promise<void> {

@@ -9,6 +9,7 @@ import { type Offer, offerAt, offerKeysIn } from '../../lib/protocol/workloads/o
 import { forEachLimited } from '../../lib/runtime/tasks.ts';
 import { type Node, nodeSchema } from '../pools/node-marks.ts';
 import { type Sightings, sightNodes } from '../pools/sightings.ts';
+import type { FindRiders } from './metered.ts';
 
 export interface NodeView {
   readonly name: string;
@@ -17,7 +18,7 @@ export interface NodeView {
   readonly labels: Readonly<Record<string, string>>;
   readonly annotations: Readonly<Record<string, string>>;
   readonly taints: Node['spec']['taints'];
-  /** It is Ready, and its kubelet itself has just reached the API server: it is not relayed, dark or dead. */
+  /** It is Ready, and has just shown that it reaches the API server: it is not relayed, dark or dead. */
   readonly reachable: boolean;
   /** By cordoning a node, an operator says that its troubles are its own, and no reason to stop a rollout. */
   readonly cordoned: boolean;
@@ -26,12 +27,16 @@ export interface NodeView {
 export class Nodes {
   readonly #byName = new Map<string, NodeView>();
 
-  constructor(
+  private constructor(
     private readonly client: KubeClient,
     private readonly now: () => number,
-    sightings: Sightings,
-  ) {
-    this.#take(sightings);
+    private readonly findRiders: FindRiders,
+  ) {}
+
+  static async of(client: KubeClient, now: () => number, sightings: Sightings, findRiders: FindRiders): Promise<Nodes> {
+    const nodes = new Nodes(client, now, findRiders);
+    await nodes.#take(sightings);
+    return nodes;
   }
 
   /** In the order of their names, so that two runs that see the same choose the same. */
@@ -46,7 +51,7 @@ export class Nodes {
   async lookAgain(names: readonly string[], signal: AbortSignal): Promise<void> {
     const sightings = await sightNodes(this.client, [...new Set(names)], this.now(), signal);
     for (const name of names) this.#byName.delete(name);
-    this.#take(sightings);
+    await this.#take(sightings);
   }
 
   /** Leaves one workload's offer on the given nodes, and on no other. */
@@ -75,13 +80,14 @@ export class Nodes {
     for (const key of found) if (!keys.has(key)) await this.offer(key, new Map(), signal);
   }
 
-  #take({ takenAt, byName }: Sightings): void {
+  async #take({ takenAt, byName }: Sightings): Promise<void> {
+    const riders = await this.findRiders([...byName.keys()]);
     for (const [name, { node, freshUntil }] of byName) {
       const { labels, annotations } = node.metadata;
       const { taints } = node.spec;
       const hasTaint = (wanted: string): boolean => taints.some(({ key }) => key === wanted);
       const isReady = node.status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
-      const reachable = isReady && takenAt < freshUntil && !hasTaint(RELAYED_TAINT);
+      const reachable = isReady && (takenAt < freshUntil || riders.has(name)) && !hasTaint(RELAYED_TAINT);
       const cordoned = hasTaint('node.kubernetes.io/unschedulable');
       this.#byName.set(name, { name, pool: labels[POOL_LABEL], labels, annotations, taints, reachable, cordoned });
     }

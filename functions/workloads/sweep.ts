@@ -4,10 +4,12 @@ import { hasFeature } from '../../lib/operator/features.ts';
 import { offerKey, type Workload, workloadId } from '../../lib/protocol/workloads/offers.ts';
 import { STATIC_POD_SETS_PATH } from '../../lib/protocol/workloads/static-pod-set.ts';
 import { monotonicNow, sleep } from '../../lib/runtime/tasks.ts';
+import type { Platform } from '../platform/ports.ts';
 import type { Sightings } from '../pools/sightings.ts';
-import type { Cluster } from '../registry/items.ts';
+import type { Cluster, Pool } from '../registry/items.ts';
 import { type DaemonSet, daemonSetSchema } from './daemon-objects.ts';
 import { DAEMON_SETS_PATH, daemonWorkload, reconcileDaemonSet } from './daemon-sets.ts';
+import { ridersIn } from './metered.ts';
 import { Nodes } from './nodes.ts';
 import type { Pass } from './progress.ts';
 import { reconcileStaticPodSet, staticWorkload, storedSetSchema } from './static-pod-sets.ts';
@@ -54,6 +56,7 @@ export async function passOver(pass: Pass, seen = new Map<string | undefined, Du
 
 export interface SweptCluster {
   readonly cluster: Pick<Cluster, 'name' | 'features' | 'graceSeconds'>;
+  readonly pools: readonly Pool[];
   readonly client: KubeClient;
   /** The sweep's own, or undefined if the API server did not answer. */
   readonly sightings: Sightings | undefined;
@@ -61,19 +64,19 @@ export interface SweptCluster {
 
 /** It stays for most of the minute while an upgrade is under way, or each node would take a minute. It never throws. */
 export async function sweepWorkloads(
-  platform: Pass['platform'],
-  { cluster, client, sightings }: SweptCluster,
+  platform: Pass['platform'] & Pick<Platform, 'table'>,
+  { cluster, pools, client, sightings }: SweptCluster,
   signal: AbortSignal,
 ): Promise<void> {
   if (!sightings || !hasFeature(cluster, 'workloads')) return;
-  const nodes = new Nodes(client, platform.now, sightings);
-  const pass = { platform, cluster: cluster.name, client, nodes, signal };
   const warn = (err: unknown): void =>
     platform.log.warn({ cluster: cluster.name, err }, 'could not upgrade a workload');
   const pauseMs = Math.min(LONGEST_PAUSE_MS, cluster.graceSeconds * 100);
   const until = monotonicNow() + pauseMs * PASSES_PER_SWEEP;
   const seen = new Map<string | undefined, Due>();
   try {
+    const nodes = await Nodes.of(client, platform.now, sightings, ridersIn(platform, cluster, pools));
+    const pass = { platform, cluster: cluster.name, client, nodes, signal };
     for (;;) {
       const { watch, errors } = await passOver(pass, seen);
       errors.forEach(warn);

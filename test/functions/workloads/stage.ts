@@ -107,7 +107,8 @@ export class WorkloadStage {
 
   /** One pass of the cloud's own code. Says whether the sweep would stay for another. */
   async pass(laterMs = 0): Promise<boolean> {
-    const nodes = new Nodes(this.cloud, Date.now, await sightCluster(this.cloud, Date.now, signal));
+    const sightings = await sightCluster(this.cloud, Date.now, signal);
+    const nodes = await Nodes.of(this.cloud, Date.now, sightings, async () => new Set());
     const events = { put: async (sent: readonly WorkloadEvent[]) => void this.events.push(...sent) };
     const platform = { now: () => Date.now() + laterMs, log: createLogger('silent'), events };
     const { errors, watch } = await passOver({ platform, cluster: 'shops', client: this.cloud, nodes, signal });
