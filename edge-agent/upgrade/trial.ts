@@ -2,7 +2,7 @@
 // the launcher has to go back, the old one records why. Each step is one write, and is taken again after a power cut.
 import { basename, join } from 'node:path';
 import type { Timing } from '../../lib/protocol/timing.ts';
-import { messageOf } from '../../lib/runtime/errors.ts';
+import { codeOf, messageOf } from '../../lib/runtime/errors.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
 import { Backoff, monotonicNow, Notifier, sleep } from '../../lib/runtime/tasks.ts';
 import { Turns } from '../../lib/runtime/turns.ts';
@@ -96,11 +96,30 @@ export class Trials {
 
     const reason = await this.#blame(choice, trial, signal);
     if (signal.aborted) return;
-    if (reason) await this.parts.ledger.recordFailure(trial, reason);
+    await this.#settleBack(trial, reason, signal);
+  }
+
+  /** The trial is over whether or not the disk takes that, and the pool gives no turn while a member says "trial". */
+  async #settleBack(trial: TrialRecord, reason: string | undefined, signal: AbortSignal): Promise<void> {
+    const { launch, ledger, progress } = this.parts;
+    const about = { wanted: trial.version, attempt: trial.attempt };
     const rest = { stage: 'settled', program: this.#own, fallback: trial.earlier } as const;
-    await writeChoice(this.parts.launch.releases, rest);
-    this.parts.progress.set({ phase: reason ? 'failed' : 'waiting', wanted, attempt, reason });
-    this.#restOn(rest);
+    for (const backoff = new Backoff(1000, 60_000); !signal.aborted; await backoff.wait(signal)) {
+      try {
+        if (reason) await ledger.recordFailure(trial, reason);
+        await writeChoice(launch.releases, rest);
+        progress.set({ ...about, phase: reason ? 'failed' : 'waiting', reason });
+        return this.#restOn(rest);
+      } catch (error) {
+        // The code alone, since a message names a new temporary file each time, and each new note crosses the link.
+        const trouble = `it cannot record the end of a trial on its disk (${codeOf(error) ?? messageOf(error)})`;
+        progress.set({
+          ...about,
+          phase: reason ? 'failed' : 'refused',
+          reason: reason ? `${reason}; ${trouble}` : trouble,
+        });
+      }
+    }
   }
 
   async #recordOf(program: string): Promise<TrialRecord> {
