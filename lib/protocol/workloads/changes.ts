@@ -2,6 +2,8 @@
 
 const MOST_LINES = 12;
 const LONGEST_VALUE = 160;
+/** A path holds names that a DaemonSet's author chose, and all of a Node's annotations share 256 kB. */
+const LONGEST_LINE = 480;
 
 function withSortedKeys(_key: string, value: unknown): unknown {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
@@ -39,7 +41,7 @@ function* differences(path: string, before: unknown, after: unknown): Generator<
 
 /** Only images are spelt out: any other value may be a password, and these lines are kept where more can read them. */
 export function describeChanges(before: unknown, after: unknown): string[] {
-  const lines = [...differences('', before, after)].map((line) => line.slice(1));
+  const lines = [...differences('', before, after)].map((line) => line.slice(1, 1 + LONGEST_LINE));
   const rest = lines.length - MOST_LINES;
   return rest > 0 ? [...lines.slice(0, MOST_LINES), `and ${rest} more`] : lines;
 }

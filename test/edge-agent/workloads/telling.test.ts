@@ -53,3 +53,8 @@ test('a change spells out images, and no other value', () => {
     'containers[app].args: added',
   ]);
 });
+
+test('a change stays short, however long the names in it are', () => {
+  const [line] = describeChanges({ env: [] }, { env: [{ name: 'A'.repeat(200_000) }] });
+  expect(line).toMatch(/^env\[A{400,500}$/);
+});
