@@ -67,10 +67,6 @@ function read(file: SignedFile): AgentRelease {
   return { ...index, files };
 }
 
-export function isAgentRelease(bytes: Buffer): boolean {
-  return bytes.toString('latin1', 0, 32).startsWith('rockpool agent release ');
-}
-
 /** For a release that is being published. It must come from a key in force, never a retired one. */
 export function openNewAgentRelease(bytes: Buffer, pinned: readonly string[]): AgentRelease {
   const file = openFile('agent release', bytes);

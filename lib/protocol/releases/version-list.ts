@@ -5,7 +5,7 @@ import { bundleRefSchema, imageSchema } from './bundle.ts';
 import { channelNameSchema, DEFAULT_CHANNEL } from './channel.ts';
 import type { SigningKey } from './keys.ts';
 import { manifestSchema } from './manifest.ts';
-import { type Opened, openFile, openList, sealFile } from './signed-file.ts';
+import { type Opened, openList, sealFile } from './signed-file.ts';
 import { minorOf, minorSchema } from './versions.ts';
 
 export { channelNameSchema, DEFAULT_CHANNEL };
@@ -47,9 +47,4 @@ export function offerFor(
   const minor = minorOf(kubernetesVersion);
   if (!minor || !Object.hasOwn(channels, channel)) return undefined;
   return channels[channel]?.[minor] ?? channels[DEFAULT_CHANNEL]?.[minor];
-}
-
-/** The key that signed a list, trusted or not. A fleet that has pinned nothing yet pins this. */
-export function signerOfList(bytes: Buffer): string {
-  return openFile('version list', bytes).signer.publicKey;
 }
