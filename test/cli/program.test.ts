@@ -2,12 +2,7 @@
 import type { Command } from 'commander';
 import { describe, expect, test } from 'vitest';
 import { createProgram } from '../../cli/program.ts';
-
-const leavesOf = (command: Command): Command[] =>
-  command.commands.length > 0 ? command.commands.flatMap(leavesOf) : [command];
-
-const pathOf = (command: Command): string =>
-  command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name();
+import { chosenBy, commandLinesIn, leavesOf, pathOf } from './command-lines.ts';
 
 function helpOf(command: Command): string {
   let help = '';
@@ -15,27 +10,10 @@ function helpOf(command: Command): string {
   return help;
 }
 
-/** The arguments of each use of `rockpool` under the heading, as a shell would split them. */
 function examplesOf(command: Command): string[][] {
-  const [, section = ''] = helpOf(command)
-    .replaceAll('\\\n', ' ')
-    .split(/^Examples?:$/m);
-  return [...section.matchAll(/^ {2}(?:.*[ (])?rockpool ((?:'[^']*'|"[^"]*"|[^#|>)\n])*)/gm)].map(([, line = '']) =>
-    (line.match(/('[^']*'|"[^"]*"|\S)+/g) ?? []).map((word) => word.replace(/['"]/g, '')),
-  );
-}
-
-/** Parses as the real command does, and gives the path of the command that would have run. */
-async function chosenBy(args: readonly string[]): Promise<string | undefined> {
-  const program = createProgram();
-  let chosen: string | undefined;
-  for (const leaf of leavesOf(program)) {
-    leaf.configureOutput({ writeErr: () => {} }).action(() => {
-      chosen = pathOf(leaf);
-    });
-  }
-  await program.parseAsync(args, { from: 'user' });
-  return chosen;
+  const [, section = ''] = helpOf(command).split(/^Examples?:$/m);
+  // Prose may follow the examples, and is not indented.
+  return commandLinesIn(section.replace(/^\S.*$/gm, ''));
 }
 
 const DESTRUCTIVE = /(remove|revoke|abort|reset|disable|disconnect|publish|keys rotate|values (set|unset|apply))$/;

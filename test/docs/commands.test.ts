@@ -1,0 +1,23 @@
+// The manual's command lines are parsed as the real command would parse them, and none is run.
+import { expect, test } from 'vitest';
+import { messageOf } from '../../lib/runtime/errors.ts';
+import { chosenBy, commandLinesIn } from '../cli/command-lines.ts';
+import { PAGES, read, scriptsIn } from './pages.ts';
+
+async function faultsIn(markdown: string): Promise<string[]> {
+  const faults: string[] = [];
+  for (const args of scriptsIn(markdown).flatMap(commandLinesIn)) {
+    await chosenBy(args).catch((error: unknown) => faults.push(`rockpool ${args.join(' ')}: ${messageOf(error)}`));
+  }
+  return faults;
+}
+
+test.each(PAGES)('each use of rockpool in a code block of %s is a valid command line', async (page) => {
+  expect(await faultsIn(read(page))).toEqual([]);
+});
+
+test('one that has gone out of date would be noticed', async () => {
+  expect(await faultsIn('```sh\nsudo rockpool join \\\n  --gone   # a remark\n```')).toEqual([
+    expect.stringContaining("unknown option '--gone'"),
+  ]);
+});
