@@ -26,8 +26,7 @@ function agentCommand(): Command {
     .addHelpText('after', '\nExample:\n  rockpool agent --config /etc/rockpool/agent.yaml')
     .action(async ({ config }: { config: string }) => {
       const signal = abortedBy('SIGTERM', 'SIGINT');
-      // A small Buffer that is kept, such as a Service, would keep alive the whole slab that it was cut from.
-      Buffer.poolSize = 0;
+      (await import('./engine.ts')).prepareEngine();
       const [{ runAgent }, { readConfig }, { supervisorIn }] = await Promise.all([
         import('./agent.ts'),
         import('./host/config.ts'),

@@ -1,5 +1,5 @@
 // Frees dead Buffers sooner than V8 would. They lie outside its heap, so it lets tens of megabytes of them pile up, and
-// what the process has once taken from the system it seldom gives back. This needs --expose-gc, from node-options.
+// what the process has once taken from the system it seldom gives back. It does nothing without engine.ts.
 
 const MEGABYTE = 1024 * 1024;
 const YOUNG_STEP = MEGABYTE;

@@ -10,6 +10,6 @@ it('takes flags and variables as the launcher does, and skips comments', () => {
 });
 
 it("starts this Node.js with the agent's options, and without a warning", async () => {
-  const { args, env } = launchWith(agentOptions(), ['--print', 'process.execArgv.length > 2']);
-  expect(await promisify(execFile)(process.execPath, args, { env })).toEqual({ stdout: 'true\n', stderr: '' });
+  const { args, env } = launchWith(agentOptions(), ['--print', 'process.env.MALLOC_ARENA_MAX']);
+  expect(await promisify(execFile)(process.execPath, args, { env })).toEqual({ stdout: '1\n', stderr: '' });
 });
