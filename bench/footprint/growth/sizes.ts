@@ -14,6 +14,8 @@ import type { Source } from './source.ts';
 
 const ADD_EVERY_MS = 10;
 const CHANGES = { count: 1000, everyMs: 15 };
+/** Slices, and about what a replica keeps of its past. On a busy machine the source waits for the watcher. */
+const MOST_AHEAD = 140;
 const LISTS = 3;
 const SETTLE_MS = 3000;
 const CATCH_UP_MS = 300_000;
@@ -50,7 +52,17 @@ async function untilCaughtUp({ watcher, source, signal }: Rig): Promise<void> {
 /** Gives the agent's CPU time for each act. */
 async function repeat(rig: Rig, count: number, everyMs: number, act: () => void): Promise<number> {
   const before = await agentUsage(rig.node);
-  await paced(Array.from({ length: count }), everyMs, async () => act(), rig.signal);
+  const versions: string[] = [];
+  const isFarAhead = (): boolean => {
+    const version = versions.at(-MOST_AHEAD);
+    return version !== undefined && !rig.watcher.arrivals.has(version);
+  };
+  const actInTurn = async (_: unknown, signal: AbortSignal): Promise<void> => {
+    while (isFarAhead() && !signal.aborted) await sleep(everyMs * 10, signal);
+    act();
+    versions.push(rig.source.version);
+  };
+  await paced(Array.from({ length: count }), everyMs, actInTurn, rig.signal);
   await untilCaughtUp(rig);
   return ((await agentUsage(rig.node)).cpuMs - before.cpuMs) / count;
 }
