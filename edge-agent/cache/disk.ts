@@ -52,7 +52,9 @@ async function requireManifest(path: string): Promise<void> {
 
 async function open(path: string): Promise<Level> {
   const options = { valueEncoding: 'buffer', compression: false, cacheSize: 256 * 1024, writeBufferSize: 1024 * 1024 };
-  const level: Level = new ClassicLevel(path, options);
+  // LevelDB maps each file that it has open, and what it has read of them counts as resident. These are its least.
+  const files = { maxOpenFiles: 74, maxFileSize: 1024 * 1024 };
+  const level: Level = new ClassicLevel(path, { ...options, ...files });
   await level.open().catch((error: unknown) => {
     if (codeOf(causeOf(error)) !== 'LEVEL_LOCKED') throw causeOf(error);
     throw new InputError(`Another agent is using ${path}. Stop it, or give this one a stateDir of its own.`);

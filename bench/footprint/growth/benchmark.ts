@@ -1,7 +1,7 @@
 // How an agent's cost grows with its cluster, and with watchers that do not keep up.
 import { KubeClient } from '../../../lib/kube/client.ts';
 import type { Benchmark, Run } from '../../benchmark.ts';
-import { USER_AGENT } from '../../fleet/pool.ts';
+import { agentStatus, USER_AGENT } from '../../fleet/pool.ts';
 import { alongside, type Task } from '../../tasks.ts';
 import { kubeProxyToken } from '../../watch/audience.ts';
 import { currentVersions, Watcher } from '../../watch/watcher.ts';
@@ -23,10 +23,13 @@ async function measureGrowth(run: Run): Promise<GrowthFigures> {
   const watcher = Watcher.ofAgent('the watcher', asKubeProxy, await currentVersions(admin, run.signal));
   const measure: Task<GrowthFigures> = async (signal) => {
     const rig = { ...run, node, source, asKubeProxy, watcher, signal };
+    const before = (await agentStatus(node, signal)).reads.upstream;
     const emptyMb = (await agentUsage(node)).residentMb;
     const reference = await growTo(rig, REFERENCE.services);
     const tenfold = await growTo(rig, 10 * REFERENCE.services);
-    return { emptyMb, reference, tenfold, ...(await measureLaggards(rig)) };
+    const spells = await measureLaggards(rig);
+    const passedThrough = (await agentStatus(node, signal)).reads.upstream - before;
+    return { emptyMb, reference, tenfold, ...spells, passedThrough };
   };
   return await alongside([(until) => watcher.run(until)], measure, run.signal);
 }

@@ -34,6 +34,7 @@ export interface SizeFigures {
   readonly listMb: number;
   /** Once it has taken in the Services and the changes, and served the lists. */
   readonly residentMb: number;
+  readonly privateMb: number;
   readonly peakMb: number;
   /** The agent's CPU time for each Service that this step added, and then for each change of a slice. */
   readonly addMs: number;
@@ -90,7 +91,16 @@ export async function growTo(rig: Rig, services: number): Promise<SizeFigures> {
   const lists: { ms: number; bytes: number }[] = [];
   while (lists.length < LISTS) lists.push(await timeList(rig));
   await sleep(SETTLE_MS, signal);
-  const { residentMb, peakMb } = await agentUsage(node);
+  const { residentMb, privateMb, peakMb } = await agentUsage(node);
   const listMb = Math.min(...lists.map(({ bytes }) => bytes)) / MEGABYTE;
-  return { services, listMb, residentMb, peakMb, addMs, changeMs, listMs: spreadOf(lists.map(({ ms }) => ms)).p50 };
+  return {
+    services,
+    listMb,
+    residentMb,
+    privateMb,
+    peakMb,
+    addMs,
+    changeMs,
+    listMs: spreadOf(lists.map(({ ms }) => ms)).p50,
+  };
 }
