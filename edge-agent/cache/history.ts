@@ -6,7 +6,7 @@ import type { AppliedChange } from '../../lib/protocol/feed/state.ts';
 const USUAL_BYTES = 4 * 1024 * 1024;
 // A burst may exceed the usual size for a moment, so that it does not push out watchers that are keeping up.
 const BURST_BYTES = 48 * 1024 * 1024;
-export const BURST_MS = 3000;
+const BURST_MS = 3000;
 const BYTES_PER_EVENT = 512;
 
 interface Kept {

@@ -12,12 +12,14 @@ import { applyEntry, type Entry } from '../../lib/protocol/feed/entry.ts';
 import { encodeOutline, rebuildSnapshot, type Snapshot } from '../../lib/protocol/feed/snapshot.ts';
 import type { FeedCollection } from '../../lib/protocol/feed/state.ts';
 import { monotonicNow, Notifier, sleep } from '../../lib/runtime/tasks.ts';
-import { BURST_MS, History } from './history.ts';
+import { History } from './history.ts';
 import { FEED_OBJECT_PREFIX } from './keys.ts';
 import { reclaim } from './reclaim.ts';
 import type { Store } from './store.ts';
 
 const OUTLINE_KEY = 'feed/outline';
+/** How long watchers have to work through a burst that nothing follows. */
+const QUIET_MS = 20_000;
 
 export interface ReplicaCollection extends FeedCollection {
   /** Replaced by a new one when the chain of events breaks. */
@@ -86,7 +88,8 @@ export class Replica {
   async run(signal: AbortSignal): Promise<void> {
     for (let seen: number | undefined; await this.changed.until(() => this.seq !== seen, signal); ) {
       seen = this.seq;
-      await sleep(BURST_MS + 100, signal);
+      await sleep(QUIET_MS, signal);
+      if (this.seq !== seen) continue;
       for (const history of this.#histories) history.trim(monotonicNow());
     }
   }

@@ -108,7 +108,9 @@ it('holds one event for a stalled watcher, and lets it delay nobody', async () =
 
 it('lets go of a burst once it is over, and gives a watcher that fell behind no gap, but 410', async () => {
   const { agent, stalled } = await outrunOne();
-  await vi.advanceTimersByTimeAsync(10_000);
+  await vi.advanceTimersByTimeAsync(15_000);
+  expect(agent.replica.collection(SERVICES).history.reaches('1')).toBe(true);
+  await vi.advanceTimersByTimeAsync(30_000);
   expect(agent.replica.collection(SERVICES).history.allAfter('0').length).toBeLessThan(10);
 
   const seen: string[] = [];
