@@ -8,6 +8,7 @@ import { InputError } from '../../lib/runtime/errors.ts';
 import { readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
 import { Notifier } from '../../lib/runtime/tasks.ts';
 import type { AgentConfig } from './config.ts';
+import { refuseNewer, stampedText } from './file-format.ts';
 
 const KEY_FILE = 'device.key';
 /** There from the start of a rotation until its end. The certificate tells which of the two keys is in use. */
@@ -46,7 +47,7 @@ export class DeviceFiles {
 
   /** Parsing drops whatever else the answer held, such as a bootstrap token. */
   store(enrolment: Enrolment): Promise<void> {
-    return writeAtomically(join(this.stateDir, ENROLMENT_FILE), JSON.stringify(enrolmentSchema.parse(enrolment)));
+    return writeAtomically(join(this.stateDir, ENROLMENT_FILE), stampedText(enrolmentSchema.parse(enrolment)));
   }
 
   async erase(): Promise<void> {
@@ -115,6 +116,7 @@ export async function findIdentity(stateDir: string): Promise<Identity | undefin
   const files = new DeviceFiles(stateDir);
   const stored = await files.enrolment();
   if (stored === undefined) return undefined;
+  refuseNewer(join(stateDir, ENROLMENT_FILE), stored);
   try {
     const enrolment = enrolmentSchema.parse(JSON.parse(stored));
     const certificate = new X509Certificate(enrolment.certificate);

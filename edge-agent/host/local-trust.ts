@@ -6,6 +6,7 @@ import type { KubeConnection } from '../../lib/kube/client.ts';
 import { InputError } from '../../lib/runtime/errors.ts';
 import { readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
 import type { AgentConfig } from './config.ts';
+import { refuseNewer, stampedText } from './file-format.ts';
 
 /** Marks a token as made here, so that it is never sent upstream. */
 export const LOCAL_TOKEN_PREFIX = 'rockpool-local.';
@@ -23,6 +24,7 @@ export type LocalTrust = z.infer<typeof trustSchema>;
 export async function readLocalTrust({ stateDir }: AgentConfig): Promise<LocalTrust | undefined> {
   const path = join(stateDir, TRUST_FILE);
   const stored = await readIfPresent(path);
+  if (stored) refuseNewer(path, stored.toString());
   try {
     return stored && trustSchema.parse(JSON.parse(stored.toString()));
   } catch {
@@ -73,7 +75,7 @@ export async function prepareLocalTrust(config: AgentConfig): Promise<LocalTrust
   let trust = await readLocalTrust(config);
   if (trust?.serving.host !== config.listen.host) {
     trust = await makeTrust(config.listen.host, trust);
-    await writeAtomically(join(config.stateDir, TRUST_FILE), JSON.stringify(trust));
+    await writeAtomically(join(config.stateDir, TRUST_FILE), stampedText(trust));
   }
   const kubeconfigPath = kubeletKubeconfigPath(config);
   const kubeconfig = kubeconfigFor(config, trust);

@@ -4,7 +4,7 @@ import { commonSummarySchema, ROLLOUT_STATES } from '../../lib/operator/rollouts
 import { agentChannelsSchema } from '../../lib/protocol/releases/agent-list.ts';
 import { versionListSchema } from '../../lib/protocol/releases/version-list.ts';
 import { listPointerSchema } from '../../lib/protocol/versions/assignment.ts';
-import { rolloutPlanSchema } from '../../lib/protocol/versions/plan.ts';
+import { storedPlanSchema } from '../../lib/protocol/versions/plan.ts';
 import { ROLLOUT_EVENTS } from '../events.ts';
 import type { Partition } from '../platform/table.ts';
 
@@ -28,7 +28,7 @@ export type OpenedWave = z.infer<typeof openedWaveSchema>;
 
 const rolloutSchema = z.object({
   state: z.enum(ROLLOUT_STATES),
-  plan: rolloutPlanSchema,
+  plan: storedPlanSchema,
   /** Rises whenever every cluster needs a new assignment. It is the leading part of each generation. */
   epoch: z.number(),
   /** The epoch in which this attempt began. A report from an earlier one says nothing about it. */

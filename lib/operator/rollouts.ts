@@ -4,7 +4,7 @@ import { agentChannelsSchema, agentRefSchema } from '../protocol/releases/agent-
 import { bundleRefSchema } from '../protocol/releases/bundle.ts';
 import { publicKeySchema } from '../protocol/releases/keys.ts';
 import { versionListSchema } from '../protocol/releases/version-list.ts';
-import { rolloutPlanSchema } from '../protocol/versions/plan.ts';
+import { rolloutPlanSchema, storedPlanSchema } from '../protocol/versions/plan.ts';
 import type { OperatorClient } from './client.ts';
 
 const time = z.iso.datetime();
@@ -78,7 +78,7 @@ export const rolloutViewSchema = z.object({
   changes: z.array(z.object({ channel: z.string(), minor: z.string(), from: z.string().optional(), to: z.string() })),
   /** The changes to the nodes' agent. */
   agentChanges: z.array(z.object({ channel: z.string(), from: z.string().optional(), to: z.string() })).optional(),
-  plan: rolloutPlanSchema,
+  plan: storedPlanSchema,
   /** A wave has counts once it has opened, unless the rollout was reverted. */
   waves: z.array(
     z.object({

@@ -69,3 +69,10 @@ export const rolloutPlanSchema = z.strictObject({
   waitForWindows: z.boolean().optional(),
 });
 export type RolloutPlan = z.infer<typeof rolloutPlanSchema>;
+
+/** A plan that was checked when it was given. A later release may have stored it, so unknown fields are ignored. */
+export const storedPlanSchema = z.object({
+  ...rolloutPlanSchema.shape,
+  canary: z.object(canarySchema.shape).optional(),
+  waves: z.array(z.object(waveSchema.shape)).optional(),
+});
