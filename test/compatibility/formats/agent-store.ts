@@ -1,0 +1,94 @@
+// The agent's store, as the files that LevelDB leaves: encrypted, sealed, and with a record of every kind.
+import { join } from 'node:path';
+import { ClassicLevel } from 'classic-level';
+import { z } from 'zod';
+import { FORMAT_KEY } from '../../../edge-agent/cache/disk.ts';
+import { Holdings } from '../../../edge-agent/cache/holdings.ts';
+import { Hours } from '../../../edge-agent/cache/hours.ts';
+import { Outbox } from '../../../edge-agent/cache/outbox.ts';
+import { Replica } from '../../../edge-agent/cache/replica.ts';
+import { Shelves } from '../../../edge-agent/cache/shelves.ts';
+import { UplinkMeter } from '../../../edge-agent/metrics/uplink-meter.ts';
+import { Access } from '../../../edge-agent/proxy/access.ts';
+import { Callers } from '../../../edge-agent/proxy/callers.ts';
+import { PodTokens } from '../../../edge-agent/proxy/pod-tokens.ts';
+import { KubeletLease } from '../../../edge-agent/proxy/writes/lease.ts';
+import { OwnNode } from '../../../edge-agent/site/own-node.ts';
+import { Site } from '../../../edge-agent/site/site.ts';
+import { openStore } from '../../edge-agent/cache/test-store.ts';
+import { key as feedKey } from '../../lib/protocol/feed/test-feed.ts';
+import { dictionary, examplesOf } from '../examples.ts';
+import { type Format, format, packFolder, unpackFolder } from '../format.ts';
+import { FEED, objectsIn } from './blobs.ts';
+
+/** The key or prefix and the schema that each part of the agent reads with, found by letting it start to load. */
+async function kindsOfRecord(): Promise<{ key: string; schema: z.ZodType; many: boolean }[]> {
+  const kinds: { key: string; schema: z.ZodType; many: boolean }[] = [];
+  const note = (many: boolean) => (key: string, schema: z.ZodType) => {
+    kinds.push({ key, schema, many });
+    throw new Error('that is far enough');
+  };
+  const store = { getJson: note(false), entriesJson: note(true) };
+  const calls = [
+    ...[Holdings, Hours, Outbox, UplinkMeter, Callers, PodTokens, OwnNode].map((part) => [part, store] as const),
+    ...[Access, KubeletLease].map((part) => [part, undefined, store] as const),
+    [Site, { store }] as const,
+  ];
+  await Promise.allSettled(calls.map(([part, ...given]) => Reflect.apply(part.load, part, given)));
+  if (kinds.length !== calls.length) throw new Error('a part of the agent no longer starts by reading the store');
+  return kinds;
+}
+
+const KINDS = await kindsOfRecord();
+const records = KINDS.flatMap(({ key, schema, many }) =>
+  examplesOf(schema)
+    .slice(0, many ? undefined : 1)
+    .map((value, index) => [many ? `${key}${index}` : key, value] as const),
+);
+
+export const agentStore: Format = format({
+  name: "agent's store",
+  examples: [
+    {
+      records: dictionary(Object.fromEntries(records)),
+      replica: objectsIn(FEED.state),
+      rows: dictionary({ 'shop/till': '{"kind":"Pod"}' }),
+    },
+  ],
+  write: (content) =>
+    packFolder(async (dir) => {
+      await using store = await openStore(dir);
+      for (const [key, value] of Object.entries(content.records)) store.putJson(key, value);
+      new Replica(store).replace({ state: FEED.state, entry: FEED.entry });
+      const rows = new Map(Object.entries(content.rows).map(([key, row]) => [key, Buffer.from(row)]));
+      const shelves = await Shelves.load(store, z.literal('pods'));
+      await shelves.restock('pods', () => ({ meta: 'pods', rows, whole: true, urgency: 'now' }));
+    }),
+  async read(bytes) {
+    const warnings: string[] = [];
+    await using store = await openStore(await unpackFolder(bytes), warnings);
+    const found: Record<string, unknown> = {};
+    for (const { key, schema, many } of KINDS) {
+      if (!many) found[key] = await store.getJson(key, schema);
+      else for (const [id, value] of await store.entriesJson(key, schema)) found[key + id] = value;
+    }
+    const replica = new Replica(store);
+    await replica.load(feedKey);
+    const shelf = await (await Shelves.load(store, z.literal('pods'))).read('pods');
+    if (warnings.length > 0) throw new Error(warnings.join(''));
+    return {
+      records: found,
+      replica: replica.snapshot && objectsIn(replica.snapshot.state),
+      rows: Object.fromEntries([...(shelf?.rows ?? [])].map(([key, row]) => [key, `${row}`])),
+    };
+  },
+  next: {
+    from: (bytes) =>
+      packFolder(async (dir) => {
+        const level = new ClassicLevel(join(await unpackFolder(bytes, dir), 'store'));
+        await level.put(FORMAT_KEY, 'rockpool store, format 99 (99)');
+        await level.close();
+      }),
+    refusal: /has format 99, from a newer agent\. Run that agent, or delete the folder/,
+  },
+});
