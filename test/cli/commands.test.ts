@@ -69,7 +69,10 @@ function signatureOf({ method, url = '', headers }: IncomingMessage): string {
 test('a fleet is found by its stack, and requests to it are signed', async () => {
   const { code, stdout, stderr } = await rockpool('status --cluster shops --json');
   expect([code, stderr]).toEqual([0, '']);
-  expect(JSON.parse(stdout).pools).toEqual([{ cluster: 'shops', name: 'shop', leader: null, epoch: 0, nodes: [] }]);
+  const usage = expect.objectContaining({ used: 0, measuredAt: null });
+  expect(JSON.parse(stdout).pools).toEqual([
+    { cluster: 'shops', name: 'shop', labels: {}, leader: null, epoch: 0, usage, nodes: [] },
+  ]);
   const [request] = registry.requests.slice(-1);
   expect(request?.headers.authorization).toContain(`Signature=${request && signatureOf(request)}`);
   expect(await runCli(['status', '--fleet', 'Other'], { env })).toEqual(failure(1, /"Other": Stack does not exist/));
