@@ -19,6 +19,7 @@ import { loadIdentity } from './identity.ts';
 import { blobRoute, controlRoutes, functionRoutes } from './routes.ts';
 import { ensureFleetSecret, LocalSecrets } from './secrets.ts';
 import { openLocalTable } from './table.ts';
+import type { ServeTable } from './table-server.ts';
 import { LocalBus, routeMessage, runSchedules, type StartFunction } from './triggers.ts';
 
 /** These SDK clients are slow to load, and few fleets need them. */
@@ -32,13 +33,14 @@ export async function runCloud(
   handlers: Handlers,
   log: Logger,
   signal: AbortSignal,
+  serveTable?: ServeTable,
 ): Promise<void> {
   const { dir, fleet } = config;
   await mkdir(dir, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
     throw new InputError(`Cannot use ${dir} for the embedded cloud: ${messageOf(error)}. Choose another folder.`);
   });
   // It is opened first and always, because its lock keeps a second cloud out of the folder.
-  await using localTable = await openLocalTable(join(dir, 'table'));
+  await using localTable = await openLocalTable(join(dir, 'table'), serveTable);
   using aws = await openAws(config);
   const { authority, server, operatorToken, urlSigningKey } = await loadIdentity(dir, config.host);
   const secrets = aws?.secrets ?? new LocalSecrets(join(dir, 'secrets'));

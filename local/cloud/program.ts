@@ -7,6 +7,7 @@ import { readUserFile } from '../../lib/runtime/user-file.ts';
 import { runCloud } from './cloud.ts';
 import { cloudConfigSchema } from './config.ts';
 import type { Handlers } from './function-host.ts';
+import type { ServeTable } from './table-server.ts';
 
 function configPath(): string {
   const { config } = parseArgs({ options: { config: { type: 'string' } }, strict: false }).values;
@@ -14,7 +15,7 @@ function configPath(): string {
   return config;
 }
 
-export async function runCloudProgram(handlers: Handlers): Promise<never> {
+export async function runCloudProgram(handlers: Handlers, serveTable?: ServeTable): Promise<never> {
   // The SDK's notice about future releases would be noise on stderr: its version is pinned.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
   const log = createLogger();
@@ -23,7 +24,7 @@ export async function runCloudProgram(handlers: Handlers): Promise<never> {
   // On AWS a stray error ends one instance of one function. Here they all share a process, so it must end none.
   process.on('uncaughtException', (err) => log.error({ err }, 'an error was left unhandled'));
   try {
-    await runCloud(await readUserFile(configPath(), cloudConfigSchema), handlers, log, lifetime.signal);
+    await runCloud(await readUserFile(configPath(), cloudConfigSchema), handlers, log, lifetime.signal, serveTable);
   } catch (error) {
     console.error(error instanceof InputError ? messageOf(error) : error);
     process.exit(1);
