@@ -44,7 +44,8 @@ export const wiring = {
       events: ['put'],
     },
     timeoutSeconds: 29,
-    memoryMb: 512,
+    // A whole processor: a large fleet's status is mostly parsing.
+    memoryMb: 1769,
   },
   enrol: {
     description: 'Trades a join token for a device certificate and a place on a roster',
