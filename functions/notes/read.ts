@@ -1,8 +1,12 @@
 // How the cloud's functions read a pool's notes.
+import { z } from 'zod';
 import { type Note, noteSchema } from '../../lib/protocol/notes/note.ts';
+import type { Member } from '../../lib/protocol/roster.ts';
 import type { Table } from '../platform/table.ts';
 import { type Pool, poolKey } from '../registry/items.ts';
 import { boardSchema, NOTES, type PoolNotes, unpack } from './items.ts';
+
+const quickBoardSchema = z.compile(boardSchema);
 
 /** Times are by the cloud's clock, and are never later than the truth. */
 export interface NodeNote {
@@ -21,13 +25,13 @@ export type ParsedNotes = Map<string, Note>;
 
 /** By node. A member is missing until its first note, and a former member is left out. */
 export function notesOf(
-  pool: Pick<Pool, 'members'>,
+  pool: { readonly members: readonly Pick<Member, 'device' | 'node'>[] },
   stored: PoolNotes | undefined,
   parsed: ParsedNotes = new Map(),
 ): Map<string, NodeNote> {
   const found = new Map<string, NodeNote>();
   if (!stored) return found;
-  const { texts, members } = unpack(stored.board, boardSchema);
+  const { texts, members } = unpack(stored.board, quickBoardSchema);
   const notes = texts.map((text) => {
     const note = parsed.get(text) ?? noteSchema.parse(JSON.parse(text));
     parsed.set(text, note);

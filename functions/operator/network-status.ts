@@ -6,14 +6,14 @@ import { type DeviceReport, HEADS, REPORTS } from '../network/items.ts';
 import { Maps } from '../network/maps.ts';
 import type { Platform } from '../platform/ports.ts';
 import type { Item } from '../platform/table.ts';
-import type { Pool } from '../registry/items.ts';
+import type { PoolOutline } from './status-items.ts';
 
 export type PoolNetwork = NonNullable<PagedPool['network']> & { readonly reports: readonly DeviceReport[] };
 
 /** By the pool's key. */
 export async function readPoolNetworks(
   { table, blobs }: Platform,
-  pools: readonly Item<Pool>[],
+  pools: readonly Item<PoolOutline>[],
   beside: (partition: typeof REPORTS) => Promise<Map<string, DeviceReport[]>>,
 ): Promise<Map<string, PoolNetwork>> {
   const networks = new Map<string, PoolNetwork>();

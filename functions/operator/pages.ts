@@ -3,23 +3,32 @@ import type { Page } from '../../lib/operator/api.ts';
 import type { Item, Partition, Table } from '../platform/table.ts';
 
 const PAGE_ITEMS = 500;
-/** The limit is 6 MB, and applies once the body has been escaped into a JSON string. */
-const PAGE_BYTES = 2 * 1024 * 1024;
+/** The limit is 6 MB, and applies once the body has been escaped into a JSON string, which at worst doubles it. */
+const PAGE_BYTES = 2.5 * 1024 * 1024;
 
 export interface PageRequest {
   /** For partitions whose keys start with a cluster's name and a slash. */
   readonly cluster?: string;
   readonly after?: string;
+  /** The last key of the last page. With it, a client can read several ranges at once. */
+  readonly through?: string;
 }
 
 function startOf({ cluster, after }: PageRequest): string | undefined {
   return after ?? (cluster && `${cluster}/`);
 }
 
-export async function readPage<T>(table: Table, partition: Partition<T>, request: PageRequest): Promise<Page<Item<T>>> {
-  const read = await table.query(partition, { after: startOf(request), limit: PAGE_ITEMS });
-  const items = read.filter(({ key }) => !request.cluster || key.startsWith(`${request.cluster}/`));
-  return { items, next: items.length === PAGE_ITEMS ? items.at(-1)?.key : undefined };
+export async function readPage<T>(
+  table: Table,
+  partition: Partition<T>,
+  request: PageRequest,
+  limit = PAGE_ITEMS,
+): Promise<Page<Item<T>>> {
+  // "0" is the character after the slash.
+  const { cluster, through = cluster && `${cluster}0` } = request;
+  const read = await table.query(partition, { after: startOf(request), through, limit });
+  const items = read.filter(({ key }) => !cluster || key.startsWith(`${cluster}/`));
+  return { items, next: items.length === limit ? items.at(-1)?.key : undefined };
 }
 
 /** From another partition with the same keys, the values that go with a page. */
@@ -29,25 +38,22 @@ export async function readBeside<T>(
   request: PageRequest,
   page: Page<Item<unknown>>,
 ): Promise<Map<string, T>> {
-  const values = new Map<string, T>();
-  const last = page.items.at(-1)?.key ?? '';
-  for (let after = startOf(request) ?? ''; after < last; ) {
-    const items = await table.query(partition, { after, limit: PAGE_ITEMS });
-    for (const { key, value } of items) values.set(key, value);
-    after = items[PAGE_ITEMS - 1]?.key ?? last;
-  }
-  return values;
+  const through = page.items.at(-1)?.key;
+  const items = through ? await table.query(partition, { after: startOf(request), through }) : [];
+  return new Map(items.map(({ key, value }) => [key, value]));
 }
 
 /** Ends the page early if its views are large. */
 export function viewPage<T, View>(page: Page<Item<T>>, viewOf: (value: T, key: string) => View): Page<View> {
   const items: View[] = [];
   let bytes = 0;
+  let last: string | undefined;
   for (const { key, value } of page.items) {
     const view = viewOf(value, key);
+    bytes += Buffer.byteLength(JSON.stringify(view));
+    if (last && bytes > PAGE_BYTES) return { items, next: last };
     items.push(view);
-    bytes += JSON.stringify(view).length;
-    if (bytes > PAGE_BYTES) return { items, next: key };
+    last = key;
   }
   return { items, next: page.next };
 }

@@ -4,10 +4,10 @@ import type { Note } from '../../lib/protocol/notes/note.ts';
 import type { PoolNotes } from '../notes/items.ts';
 import { notesOf, type ParsedNotes } from '../notes/read.ts';
 import { leaderAt, type PoolLease, type PoolStates } from '../pools/items.ts';
-import type { Pool } from '../registry/items.ts';
 import { byName, isoTime } from '../registry/views.ts';
 import { usageOf } from '../usage/view.ts';
 import type { PoolNetwork } from './network-status.ts';
+import type { PoolOutline } from './status-items.ts';
 
 interface Stored {
   readonly lease: PoolLease;
@@ -20,7 +20,7 @@ const UNSEEN = 'the cloud has not yet seen a heartbeat from its kubelet';
 const UNPROVEN = 'no Node of that name has vouched for this device yet';
 
 export function poolStatus(
-  pool: Pool,
+  pool: PoolOutline,
   { lease, states, notes, network }: Stored,
   now: number,
   parsed?: ParsedNotes,
@@ -36,11 +36,12 @@ export function poolStatus(
     const note = said && distinct.indexOf(said.note);
     if (!verdict)
       return { name, state: leader ? 'dead' : 'dark', since: null, reason: unproven ? UNPROVEN : UNSEEN, note };
-    const node = { name, state: verdict.state, since: isoTime(verdict.since), note };
+    const [state, since] = [verdict.state, isoTime(verdict.since)];
     // A node that has gone silent could not take its last word back.
-    if (!isLive(verdict)) return node;
+    if (!isLive(verdict)) return { name, state, since, note };
     const report = network?.reports.find((each) => each.device === device);
-    return { ...node, feedLagMs: said?.feedLagMs, network: report && { role: report.role, problems: report.problems } };
+    const part = report && { role: report.role, problems: report.problems };
+    return { name, state, since, note, feedLagMs: said?.feedLagMs, network: part };
   });
   return {
     cluster: pool.cluster,

@@ -23,7 +23,7 @@ import { readPage, viewPage } from './pages.ts';
 import { readStatus } from './status.ts';
 
 const scopeSchema = filterSchema
-  .extend({ pool: poolNameSchema.optional() })
+  .extend({ pool: poolNameSchema.optional(), through: filterSchema.shape.after })
   .refine(({ cluster, pool }) => cluster || !pool, { error: 'give the cluster that the pool is in' });
 
 export const routes: Routes = {

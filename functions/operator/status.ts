@@ -4,19 +4,26 @@ import { NOTES } from '../notes/items.ts';
 import type { ParsedNotes } from '../notes/read.ts';
 import type { Platform } from '../platform/ports.ts';
 import type { Partition } from '../platform/table.ts';
-import { LEASES, NO_LEASE, STATES } from '../pools/items.ts';
-import { POOLS, poolKey } from '../registry/items.ts';
+import { LEASES, NO_LEASE } from '../pools/items.ts';
+import { poolKey } from '../registry/items.ts';
 import { noSuchPool } from '../registry/lookup.ts';
 import { isoTime } from '../registry/views.ts';
 import { readClusterStatuses, readRolloutSummary } from './cluster-status.ts';
 import { readPoolNetworks } from './network-status.ts';
 import { type PageRequest, readBeside, readPage, viewPage } from './pages.ts';
 import { poolStatus } from './pool-status.ts';
+import { OUTLINES, VERDICTS } from './status-items.ts';
 
-async function readPools({ table }: Platform, { cluster, pool: name, after }: StatusScope & PageRequest) {
+/** A client waits for the whole fleet's first page, which names the clusters, and then asks for several at once. */
+const FIRST_PAGE_POOLS = 100;
+/** Fewer than in a list, since pools that turn out not to fit are read again for the next page. */
+const PAGE_POOLS = 300;
+
+async function readPools({ table }: Platform, request: StatusScope & PageRequest) {
+  const { cluster, pool: name, after } = request;
   if (cluster && name) {
     const key = poolKey(cluster, name);
-    const pool = await table.get(POOLS, key);
+    const pool = await table.get(OUTLINES, key);
     if (!pool) throw noSuchPool({ cluster, name });
     const page = { items: [pool] };
     const beside = async <T>(partition: Partition<T>) => {
@@ -25,8 +32,8 @@ async function readPools({ table }: Platform, { cluster, pool: name, after }: St
     };
     return { page, beside };
   }
-  const page = await readPage(table, POOLS, { cluster, after });
-  return { page, beside: <T>(partition: Partition<T>) => readBeside(table, partition, { cluster, after }, page) };
+  const page = await readPage(table, OUTLINES, request, cluster || after ? PAGE_POOLS : FIRST_PAGE_POOLS);
+  return { page, beside: <T>(partition: Partition<T>) => readBeside(table, partition, request, page) };
 }
 
 export async function readStatus(platform: Platform, request: StatusScope & PageRequest): Promise<StatusPage> {
@@ -38,7 +45,7 @@ export async function readStatus(platform: Platform, request: StatusScope & Page
     request.after ? [] : readClusterStatuses(platform, request.cluster),
     request.after || request.cluster ? undefined : readRolloutSummary(platform.table),
     beside(LEASES),
-    beside(STATES),
+    beside(VERDICTS),
     beside(NOTES),
     readPoolNetworks(platform, page.items, beside),
   ]);

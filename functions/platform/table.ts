@@ -38,6 +38,8 @@ export interface KeyRange {
   /** Either a prefix, or the key to start after. */
   readonly prefix?: string;
   readonly after?: string;
+  /** The last key to read. It goes with `after`, and with neither a prefix nor descending order. */
+  readonly through?: string;
   readonly descending?: boolean;
   readonly limit?: number;
 }
@@ -94,6 +96,12 @@ function readRow<T>(partition: Partition<T>, attributes: Record<string, Attribut
   return { key, revision, value: partition.schema.parse(json === undefined ? value : JSON.parse(json)) };
 }
 
+function boundOf({ prefix, after, through }: KeyRange): { readonly clause: string; readonly key: string } | undefined {
+  if (prefix) return { clause: `begins_with(${SORT_KEY}, :bound)`, key: prefix };
+  if (through) return { clause: `${SORT_KEY} <= :bound`, key: through };
+  return after ? { clause: `${SORT_KEY} > :bound`, key: after } : undefined;
+}
+
 export class DynamoTable implements Table {
   constructor(
     private readonly client: DynamoDBClient,
@@ -107,18 +115,21 @@ export class DynamoTable implements Table {
     return row && readRow(partition, row);
   }
 
-  async query<T>(partition: Partition<T>, { prefix, after, descending, limit }: KeyRange = {}): Promise<Item<T>[]> {
-    const bound = prefix || after;
-    const range = prefix ? `begins_with(${SORT_KEY}, :bound)` : `${SORT_KEY} > :bound`;
+  async query<T>(partition: Partition<T>, range: KeyRange = {}): Promise<Item<T>[]> {
+    const { after, through, descending, limit } = range;
+    // DynamoDB refuses to start outside the range.
+    if (after && through && Buffer.compare(Buffer.from(after), Buffer.from(through)) >= 0) return [];
+    const bound = boundOf(range);
     const items: Item<T>[] = [];
-    let startKey: Record<string, AttributeValue> | undefined;
+    // A query may have one condition on its sort key, and BETWEEN would include `after`.
+    let startKey = after && through ? this.#locate(partition, after).Key : undefined;
     do {
       const page = await this.client.send(
         new QueryCommand({
           TableName: this.tableName,
           ConsistentRead: true,
-          KeyConditionExpression: `${PARTITION_KEY} = :partition${bound ? ` AND ${range}` : ''}`,
-          ExpressionAttributeValues: marshall({ ':partition': partition.name, ...(bound && { ':bound': bound }) }),
+          KeyConditionExpression: `${PARTITION_KEY} = :partition${bound ? ` AND ${bound.clause}` : ''}`,
+          ExpressionAttributeValues: marshall({ ':partition': partition.name, ...(bound && { ':bound': bound.key }) }),
           ScanIndexForward: !descending,
           Limit: limit && limit - items.length,
           ExclusiveStartKey: startKey,

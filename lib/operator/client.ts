@@ -13,7 +13,8 @@ import {
   clusterResultSchema,
   clusterViewSchema,
 } from './clusters.ts';
-import { type FleetStatus, joinPages, type StatusScope, statusPageSchema } from './status.ts';
+import type { FleetStatus, StatusScope } from './status.ts';
+import { readStatusPages } from './status-pages.ts';
 import { type UsageHistory, type UsageQuery, usageHistorySchema, usagePath } from './usage.ts';
 
 /** Longer than API Gateway waits, so that its own answer arrives first. */
@@ -81,8 +82,8 @@ export class OperatorClient implements Disposable {
     return new OperatorClient(endpoint, async () => ({ authorization: `Bearer ${endpoint.token}` }));
   }
 
-  async status(scope: StatusScope = {}): Promise<FleetStatus> {
-    return joinPages(await this.#pages('/v1/status', scope, statusPageSchema));
+  status(scope: StatusScope = {}): Promise<FleetStatus> {
+    return readStatusPages(scope, (query, schema) => this.call('GET', withQuery('/v1/status', query), schema));
   }
 
   usage(query: UsageQuery): Promise<UsageHistory> {

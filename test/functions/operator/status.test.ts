@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { FEEDS } from '../../../functions/feed/items.ts';
 import { updateItem } from '../../../functions/platform/table.ts';
 import { LEASES, NO_LEASE, STATES } from '../../../functions/pools/items.ts';
-import { POOLS } from '../../../functions/registry/items.ts';
+import { CLUSTERS, POOLS } from '../../../functions/registry/items.ts';
 import { DEFAULT_POOL_SETTINGS } from '../../../lib/protocol/roster.ts';
 import { forEachLimited } from '../../../lib/runtime/tasks.ts';
 import { TestRegistry } from './test-registry.ts';
@@ -18,9 +18,10 @@ test('a member without a state is dead under a leader, and dark without one', as
   await platform.table.put(STATES, 'shops/shop', { current: { epoch: 3, nodes } }, undefined);
 
   const known = { name: 'node-2', state: 'direct', since: '1970-01-01T00:00:00.000Z' };
-  const unknown = { name: 'node-10', state: 'dead', since: null };
+  const unknown = { name: 'node-10', state: 'dead', since: null, reason: expect.stringContaining('vouched') };
+  const usage = expect.objectContaining({ used: 0, measuredAt: null });
   expect((await operator.status()).pools).toEqual([
-    { cluster: 'shops', name: 'shop', leader: 'node-2', epoch: 3, nodes: [known, unknown] },
+    { cluster: 'shops', name: 'shop', labels: {}, leader: 'node-2', epoch: 3, usage, nodes: [known, unknown] },
   ]);
   platform.clock.offsetMs = 3600_000;
   expect((await operator.status()).pools).toMatchObject([{ leader: null, nodes: [known, { state: 'dark' }] }]);
@@ -41,6 +42,26 @@ test('a feed shows its head, its error, and whether it is stale', async () => {
   expect(await feed()).toEqual({ seq: 7, confirmedAt: new Date(confirmedAt).toISOString(), stale: false });
   platform.clock.offsetMs = 26_000;
   expect(await feed()).toMatchObject({ stale: true });
+});
+
+test('a fleet that is read in ranges has each pool once, in order, and so has one cluster of it', async () => {
+  await using registry = await TestRegistry.withPool();
+  const { operator, platform } = registry;
+  const { table } = platform;
+  const [[cluster], [pool]] = await Promise.all([table.query(CLUSTERS), table.query(POOLS)]);
+  if (!cluster || !pool) throw new Error('the registry is empty');
+  // "-" sorts before the slash and "0" after it, so these clusters are in another order than their pools.
+  const names = ['a', 'a-b', 'a0', ...Array.from({ length: 20 }, (_, index) => `b${index}`)];
+  for (const name of [...names, 'empty']) await table.put(CLUSTERS, name, { ...cluster.value, name }, undefined);
+  // The last stands for a cluster that is added after the first page has named them all.
+  const places = [...names, 'b1-new'].flatMap((cluster) =>
+    Array.from({ length: cluster === 'a-b' ? 105 : 2 }, (_, index) => ({ cluster, name: `p${index}` })),
+  );
+  const keyOf = ({ cluster, name }: { cluster: string; name: string }): string => `${cluster}/${name}`;
+  await forEachLimited(places, 8, (place) => table.put(POOLS, keyOf(place), { ...pool.value, ...place }, undefined));
+
+  expect((await operator.status()).pools.map(keyOf)).toEqual([...places.map(keyOf), pool.key].sort());
+  expect((await operator.status({ cluster: 'a' })).pools.map(keyOf)).toEqual(['a/p0', 'a/p1']);
 });
 
 test('1,207 pools and 41,735 nodes take a few queries, in replies that Lambda allows', async () => {

@@ -27,9 +27,11 @@ export class SimulatedTable implements Table {
     return this.#call('a read', () => this.peek(partition, key));
   }
 
-  query<T>(partition: Partition<T>, { prefix = '', after = '', descending, limit }: KeyRange = {}): Promise<Item<T>[]> {
+  query<T>(partition: Partition<T>, range: KeyRange = {}): Promise<Item<T>[]> {
+    const { prefix = '', after = '', through, descending, limit } = range;
+    const isInRange = (key: string): boolean => key.startsWith(prefix) && key > after && (!through || key <= through);
     return this.#call('a query', () => {
-      const keys = [...this.#itemsOf(partition).keys()].filter((key) => key.startsWith(prefix) && key > after).sort();
+      const keys = [...this.#itemsOf(partition).keys()].filter(isInRange).sort();
       return (descending ? keys.reverse() : keys).slice(0, limit).flatMap((key) => this.peek(partition, key) ?? []);
     });
   }

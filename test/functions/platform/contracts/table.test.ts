@@ -64,6 +64,19 @@ describe.each(adaptersOf(openLocalPorts, openAwsPorts))('the $name table', ({ op
     expect(await keys({ descending: true, limit: 2 })).toEqual(['c', 'bb']);
   });
 
+  test('queries through a last key, whether or not the keys that bound the range exist', async () => {
+    const { table } = await open();
+    for (const key of ['a/1', 'b/1', 'b/2', 'bb', 'c']) await table.put(COUNTS, key, 0, undefined);
+    const keys = async (range: KeyRange): Promise<string[]> => (await table.query(COUNTS, range)).map(({ key }) => key);
+
+    expect(await keys({ through: 'b/1' })).toEqual(['a/1', 'b/1']);
+    expect(await keys({ after: 'b/1', through: 'bb' })).toEqual(['b/2', 'bb']);
+    expect(await keys({ after: 'b/', through: 'b0' })).toEqual(['b/1', 'b/2']);
+    expect(await keys({ after: 'a/1', through: 'c', limit: 1 })).toEqual(['b/1']);
+    expect(await keys({ after: 'bb', through: 'bb' })).toEqual([]);
+    expect(await keys({ after: 'c', through: 'a' })).toEqual([]);
+  });
+
   test('queries past the 1 MB that fits in a page', async () => {
     const { table } = await open();
     const keys = [...'abcdefgh'];
