@@ -34,7 +34,7 @@ export class DynamoDb implements Service, AsyncDisposable {
   /** Dates back each item that says when it was written, or when it happened. */
   async age(ms: number, field: 'writtenAt' | 'time' = 'writtenAt'): Promise<void> {
     for (const Item of await this.#scan()) {
-      const when = Item.value.M?.[field];
+      const when = Item.value?.M?.[field];
       if (!when) continue;
       if (when.N) when.N = String(Number(when.N) - ms);
       else when.S = new Date(Date.parse(when.S) - ms).toISOString();
