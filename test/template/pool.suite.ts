@@ -116,7 +116,11 @@ export function describePool(rig: Rig, describeMore: () => void): void {
       it('finds the pool dark, tells its story, and forgets that after a month', async () => {
         const story = async (): Promise<string[]> =>
           (await readEvents(viewer, { cluster: CLUSTER, pool: 'leeds' })).map(({ type }) => type);
-        await eventually(async () => expect((await story()).join()).toMatch(/^PoolCreated.*NodeRelayed.*PoolDark$/));
+        // The network's story claims the lease in a node's name, which may be after the pool has gone dark.
+        await eventually(async () => {
+          const told = (await story()).join();
+          expect(told, told).toMatch(/^PoolCreated.*NodeRelayed.*PoolDark(,LeaderChanged)?$/);
+        });
         await rig.account.table.age((RETENTION_DAYS + 1) * 86_400_000, 'time');
         await eventually(async () => expect(await story()).toEqual([]));
       });
