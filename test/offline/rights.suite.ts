@@ -1,4 +1,5 @@
 // Offline, nobody reads what the API server did not let them read, or has since stopped letting them.
+import { buffer } from 'node:stream/consumers';
 import { afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { type DevNode, eventually, type TestFleet } from '../support/fleet.ts';
 import type { Api } from '../support/fleet-api.ts';
@@ -34,7 +35,9 @@ async function readable(api: Api): Promise<string[]> {
     const { status, body } = await api.open('GET', path);
     if (status === 200) allowed.push(path);
     else expect([401, 403, 503]).toContain(status);
-    body.on('error', () => {}).destroy();
+    // An answer is on disk by its last byte, and not by its first.
+    if (path.includes('watch=')) body.on('error', () => {}).destroy();
+    else await buffer(body);
   }
   return allowed;
 }
