@@ -157,7 +157,7 @@ export class SettingsFile {
 
   #check<T extends Settings>(schema: z.ZodType<T>, value: unknown): T {
     const { data, error } = schema.safeParse(value);
-    if (error) throw new InputError(`Cannot use these settings: ${describeIssues(error)}. See docs/agent.md.`);
+    if (error) throw new InputError(`Cannot use these settings: ${describeIssues(error)}. See docs/reference.md.`);
     const named = [data.stateDir, dirname(data.store.keyFile), data.network.cniConfigDir];
     const odd = named.find((path) => path !== undefined && !isPlainPath(path));
     if (odd) throw new InputError(`The agent's unit cannot name ${odd}. Choose a folder with no space or sign in it.`);
