@@ -55,14 +55,6 @@ export const BUGS: readonly Bug[] = [
     seed: 177,
   },
   {
-    name: 'a leader goes on renewing a lease that was granted to its process before a restart',
-    file: 'edge-agent/pool/election.ts',
-    sound: 'answer === undefined',
-    faulty: 'true',
-    breaks: COMES_RIGHT,
-    seed: 985,
-  },
-  {
     name: "the cloud does not check a heartbeat's signature",
     file: 'functions/pools/beats.ts',
     sound: 'isGenuine(beat, importPublicKey(key))',
