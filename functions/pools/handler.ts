@@ -8,7 +8,7 @@ import { notesRequestSchema } from '../../lib/protocol/notes/messages.ts';
 import { sealPulse } from '../../lib/protocol/pulse.ts';
 import { isMetered } from '../../lib/protocol/roster.ts';
 import { Scope } from '../../lib/runtime/tasks.ts';
-import { FEEDS } from '../feed/items.ts';
+import { FeedHeads } from '../feed/heads.ts';
 import { MapVersions } from '../network/versions.ts';
 import { takeNotes } from '../notes/handler.ts';
 import { deadlineOf, type Handler } from '../platform/invocation.ts';
@@ -30,6 +30,7 @@ type Decision = LeaseDecision & Omit<BeatDecision, 'remembered'>;
 
 /** What a pulse names, so that a pool which is behind asks for it. */
 interface Versions {
+  readonly heads: FeedHeads;
   readonly maps: MapVersions;
   readonly stamps: AgentStamps;
 }
@@ -73,12 +74,15 @@ async function answer(
   decision: Decision,
   renewals: Renewals,
   key: KeyObject,
-  { maps, stamps }: Versions,
+  { heads, maps, stamps }: Versions,
 ): Promise<void> {
   const { cluster, pool, message, timing } = request;
   const { lease } = decision;
-  const head = (await platform.table.get(FEEDS, cluster.uid))?.value.head;
-  const [network, agents] = await Promise.all([maps.of(cluster, pool), stamps.of(cluster, pool)]);
+  const [head, network, agents] = await Promise.all([
+    heads.of(cluster),
+    maps.of(cluster, pool),
+    stamps.of(cluster, pool),
+  ]);
   // A late answer would make the leader doubt its lease. A node whose renewal misses this one renews for itself.
   const renewed = isMetered(pool.settings) ? await renewals.doneWithin(timing.reply / 2) : undefined;
   const tick = platform.now();
@@ -117,7 +121,11 @@ async function settle(
 
 export function reportHandler(platform: Platform): Handler {
   const access = new ClusterAccess(platform);
-  const versions = { maps: new MapVersions(platform), stamps: new AgentStamps(platform) };
+  const versions = {
+    heads: new FeedHeads(platform),
+    maps: new MapVersions(platform),
+    stamps: new AgentStamps(platform),
+  };
   return async (event, invocation) => {
     using deadline = deadlineOf(invocation);
     const received = await readMemberRequest(platform, event, requestSchema);

@@ -1,6 +1,7 @@
 // The stamp of a pool's agent assignment, for its pulse.
 import { timingFor } from '../../lib/protocol/timing.ts';
 import type { Platform } from '../platform/ports.ts';
+import { RecentReads } from '../platform/recent-reads.ts';
 import type { Cluster, Pool } from '../registry/items.ts';
 import { agentOrdersOf } from './agent-orders.ts';
 import type { Publication } from './items.ts';
@@ -8,16 +9,16 @@ import { readPublication } from './published.ts';
 
 /** Make one per handler. The whole fleet shares one item, so most reports cost no read. */
 export class AgentStamps {
-  #known: { readonly publication: Publication | undefined; readonly readAt: number } | undefined;
+  readonly #published: RecentReads<Publication | undefined>;
 
-  constructor(private readonly platform: Pick<Platform, 'table' | 'now'>) {}
+  constructor(private readonly platform: Pick<Platform, 'table' | 'now'>) {
+    this.#published = new RecentReads(platform);
+  }
 
   async of(cluster: Cluster, pool: Pool): Promise<number | undefined> {
     const { table, now } = this.platform;
-    if (!this.#known || now() - this.#known.readAt >= timingFor(cluster.graceSeconds).confirm) {
-      this.#known = { readAt: now(), publication: await readPublication(table) };
-    }
-    const { publication } = this.#known;
+    const { confirm } = timingFor(cluster.graceSeconds);
+    const publication = await this.#published.get('', confirm, () => readPublication(table));
     return publication && agentOrdersOf(publication, cluster, pool, now())?.assignment.stamp;
   }
 }
