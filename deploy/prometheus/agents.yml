@@ -9,4 +9,4 @@ scrape_configs:
     authorization:
       credentials_file: agents.token
     static_configs:
-      - targets: ['till-1:10272', 'till-2:10272']
+      - targets: ["till-1:10272", "till-2:10272"]
