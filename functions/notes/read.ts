@@ -2,9 +2,7 @@
 import { z } from 'zod';
 import { type Note, noteSchema } from '../../lib/protocol/notes/note.ts';
 import type { Member } from '../../lib/protocol/roster.ts';
-import type { Table } from '../platform/table.ts';
-import { type Pool, poolKey } from '../registry/items.ts';
-import { boardSchema, NOTES, type PoolNotes, unpack } from './items.ts';
+import { boardSchema, type PoolNotes, unpack } from './items.ts';
 
 const quickBoardSchema = z.compile(boardSchema);
 
@@ -43,9 +41,4 @@ export function notesOf(
     if (node && note) found.set(node, { note, writtenAt: tick, confirmedAt, feedLagMs });
   }
   return found;
-}
-
-/** For one pool. For many, read `NOTES` beside the pools, and use `notesOf`. */
-export async function readNotes(table: Table, pool: Pool): Promise<Map<string, NodeNote>> {
-  return notesOf(pool, (await table.get(NOTES, poolKey(pool.cluster, pool.name)))?.value);
 }

@@ -4,7 +4,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { renderMetrics } from '../../../functions/monitoring/metrics.ts';
 import { readUsage } from '../../../functions/monitoring/usage.ts';
 import { NOTES } from '../../../functions/notes/items.ts';
-import { readNotes } from '../../../functions/notes/read.ts';
+import { notesOf } from '../../../functions/notes/read.ts';
 import { updateItem } from '../../../functions/platform/table.ts';
 import { POOLS } from '../../../functions/registry/items.ts';
 import { readUsageHistory } from '../../../functions/usage/routes.ts';
@@ -48,7 +48,7 @@ async function start(nodes = ['a', 'b', 'c'], settings: Partial<PoolSettings> = 
     },
     async notes() {
       const item = await platform.table.get(POOLS, KEY);
-      return Object.fromEntries(item ? await readNotes(platform.table, item.value) : []);
+      return Object.fromEntries(item ? notesOf(item.value, (await platform.table.get(NOTES, item.key))?.value) : []);
     },
     usage: async () => (await readUsage(platform.table, platform.now()))[0],
   };
