@@ -24,6 +24,10 @@ export class CloudProcess implements AsyncDisposable {
 
   constructor(private readonly site: Site) {}
 
+  get pid(): number | undefined {
+    return this.#child?.pid;
+  }
+
   /** Resolves once it serves. */
   start(): Promise<void> {
     return this.#turns.take(async () => {

@@ -165,6 +165,11 @@ export class DevFleet implements AsyncDisposable {
     return node;
   }
 
+  /** Undefined while the cloud does not run. */
+  get cloudPid(): number | undefined {
+    return this.parts.cloud.pid;
+  }
+
   stopCloud(): Promise<void> {
     return this.parts.cloud.stop();
   }

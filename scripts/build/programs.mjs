@@ -48,5 +48,6 @@ export const programs = {
   cdk: { entry: 'cdk/main.ts', ...besideCdk },
   construct: { entry: 'cdk/index.ts', ...besideCdk, finish: declareConstruct },
   bench: { entry: 'bench/main.ts', ...inCheckout },
+  soak: { entry: 'bench/soak/main.ts', ...inCheckout },
   tour: { entry: 'bench/tour/main.ts', ...inCheckout },
 };

@@ -1,9 +1,10 @@
 // One run: virtual time, and the processes that live in it. Events run one at a time, each with all the promises that it
 // settles. Processes meet only through events, so whatever code is running belongs to the event's process.
+
+import { Random } from '../../../bench/soak/random.ts';
 import { Agenda } from './agenda.ts';
 import { Network } from './network.ts';
 import { Process, Timer } from './process.ts';
-import { Random } from './random.ts';
 
 /** The true date at the start of every run. */
 export const START = Date.UTC(2030, 0, 1);
