@@ -1,8 +1,9 @@
 // The options that several commands share, and readers for their values. Help loads this, so it stays light.
+import { existsSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isLabelKey, isLabelValue } from '../lib/kube/selectors.ts';
 import { parseDuration } from '../lib/runtime/duration.ts';
-import { DEFAULT_DEV_DIR } from '../local/fleet/layout.ts';
+import { DEFAULT_DEV_DIR, layoutOf } from '../local/fleet/layout.ts';
 
 export interface FleetOptions {
   readonly dir: string;
@@ -32,14 +33,28 @@ export function withExamples(command: Command, ...examples: readonly string[]): 
   return command.addHelpText('after', ['', lines.length > 1 ? 'Examples:' : 'Example:', ...lines].join('\n'));
 }
 
+/** ROCKPOOL_FLEET stands in for `--fleet`. Commander's own `env()` would make it conflict with `--dir`, and not yield. */
+function takeFleetFromEnvironment(command: Command): void {
+  const stack = process.env.ROCKPOOL_FLEET;
+  if (!stack || ['dir', 'fleet'].some((option) => command.getOptionValueSource(option) === 'cli')) return;
+  if (existsSync(layoutOf(DEFAULT_DEV_DIR).control)) {
+    command.error(
+      `error: ROCKPOOL_FLEET names the stack "${stack}", and a dev fleet was started here. ` +
+        `Choose with --fleet ${stack} or --dir ${DEFAULT_DEV_DIR}, or run "rockpool dev down".`,
+    );
+  }
+  command.setOptionValueWithSource('fleet', stack, 'env');
+}
+
 /** Makes a command one that talks to a fleet. */
 export function forFleet(command: Command, description: string, ...examples: readonly string[]): Command {
   const dir = new Option('--dir <folder>', 'the folder of a dev fleet').default(DEFAULT_DEV_DIR).conflicts('fleet');
-  const fleet = new Option('--fleet <stack>', 'the CloudFormation stack of a fleet on AWS');
+  const fleet = new Option('--fleet <stack>', 'the CloudFormation stack of a fleet on AWS (or set ROCKPOOL_FLEET)');
   return withExamples(command, ...examples)
     .description(description)
     .addOption(dir.argParser(nonEmpty))
-    .addOption(fleet.argParser(nonEmpty));
+    .addOption(fleet.argParser(nonEmpty))
+    .hook('preAction', takeFleetFromEnvironment);
 }
 
 /** An unset shell variable must not silently choose the default. */
