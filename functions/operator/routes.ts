@@ -1,4 +1,4 @@
-// The operator API's routes. They are a compatibility promise, and docs/cli.md lists them.
+// The operator API's routes. They are a compatibility promise, and docs/api.md lists them.
 import * as api from '../../lib/operator/api.ts';
 import { tokenIdOf } from '../../lib/operator/join-token.ts';
 import { poolNameSchema } from '../../lib/protocol/names.ts';
