@@ -32,7 +32,7 @@ const poolSchema = z.strictObject({
   labels: labelsSchema.default({}),
   values: valuesSchema.default({}),
 });
-const factsSchema = z.strictObject({
+export const factsSchema = z.strictObject({
   name: z.string().optional(),
   ingressDomain: z.string().optional(),
   values: valuesSchema.optional(),

@@ -44,7 +44,7 @@ export interface ListFile {
 
 const AGENT_FAULT = 'write the path of an agent release, or a published version such as 0.2.0';
 
-const fileSchema = z.strictObject({
+export const listFileSchema = z.strictObject({
   channels: z
     .record(channelNameSchema, z.record(minorSchema, z.string().min(1)).nullable())
     .refine((channels) => DEFAULT_CHANNEL in channels, {
@@ -124,7 +124,7 @@ function checkCommon(objects: readonly SourceObject[], mistakes: Mistakes): Mani
 
 /** Paths in the file count from its own folder. Throws one `InputError` with every mistake. */
 export async function readListFile(path: string): Promise<ListFile> {
-  const { value: file, placeOf } = await readLocatedFile(path, fileSchema);
+  const { value: file, placeOf } = await readLocatedFile(path, listFileSchema);
   const beside = (name: string): string => (isAbsolute(name) ? name : join(dirname(path), name));
   const mistakes = new Mistakes();
   if (!file.channels && Object.keys(file.agents ?? {}).length === 0) {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { anchorsIn, PAGES, REPOSITORY, read, relativeLinksIn } from './pages.ts';
+import { anchorsIn, codeSpansIn, PAGES, REPOSITORY, read, relativeLinksIn } from './pages.ts';
 
 function resolves(page: string, link: string): boolean {
   const [file, anchor] = link.split('#');
@@ -11,6 +11,13 @@ function resolves(page: string, link: string): boolean {
 
 test.each(PAGES)('each link in %s leads to a file, and to its heading', (page) => {
   expect(relativeLinksIn(read(page)).filter((link) => !resolves(page, link))).toEqual([]);
+});
+
+test.each(PAGES)('each source file or folder that %s names exists', (page) => {
+  const source =
+    /^(bench|cdk|cli|cluster-agent|deploy|edge-agent|examples|functions|lib|local|scripts|test)\/[\w./-]+$/;
+  const named = codeSpansIn(read(page)).filter((span) => source.test(span));
+  expect(named.filter((path) => !existsSync(join(REPOSITORY, path)))).toEqual([]);
 });
 
 test('the README links to every page', () => {

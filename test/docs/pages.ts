@@ -15,8 +15,23 @@ export const read = (path: string): string => readFileSync(join(REPOSITORY, path
 
 const CODE_BLOCK = /^ *```(\w*)\n([\s\S]*?)^ *```$/gm;
 
-export function scriptsIn(markdown: string): string[] {
-  return [...markdown.matchAll(CODE_BLOCK)].flatMap(([, language, code = '']) => (language === 'sh' ? [code] : []));
+export function blocksIn(markdown: string, wanted: string): string[] {
+  return [...markdown.matchAll(CODE_BLOCK)].flatMap(([, language, code = '']) => (language === wanted ? [code] : []));
+}
+
+/** The section whose second-level heading starts with these words. */
+export function sectionIn(markdown: string, heading: string): string {
+  return markdown.split(/^## /m).find((section) => section.startsWith(heading)) ?? '';
+}
+
+/** What stands in backticks, outside code blocks. */
+export function codeSpansIn(markdown: string): string[] {
+  return (
+    markdown
+      .replace(CODE_BLOCK, '')
+      .match(/`[^`\n]*`/g)
+      ?.map((span) => span.slice(1, -1)) ?? []
+  );
 }
 
 /** The targets of links and pictures that have no scheme. */

@@ -6,14 +6,15 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { createProgram } from '../../cli/program.ts';
 import { configSchema } from '../../edge-agent/host/config.ts';
+import { routes } from '../../functions/operator/routes.ts';
 import { EVENT_TYPES } from '../../lib/operator/event-types.ts';
 import { leavesOf, pathOf } from '../cli/command-lines.ts';
-import { REPOSITORY, read } from './pages.ts';
+import { codeSpansIn, REPOSITORY, read, sectionIn } from './pages.ts';
 
 const PAGE = 'docs/reference.md';
 const page = read(PAGE);
 
-const sectionOf = (heading: string): string => page.split(/^## /m).find((it) => it.startsWith(heading)) ?? '';
+const sectionOf = (heading: string): string => sectionIn(page, heading);
 
 /** What each cell of a section's tables has in backticks. */
 function rowsOf(heading: string): string[][][] {
@@ -82,12 +83,18 @@ test('lists the labels, annotations and taints of the source, and no others', ()
 
 test("the page on OpenYurt lists each of OpenYurt's names that the source has, and no other as working", () => {
   const namesIn = (text = '') => new Set(text.match(/[a-z.]*openyurt\.io\/[\w-]+/g));
-  const working = read('docs/openyurt.md')
-    .split(/^## /m)
-    .find((it) => it.startsWith('Names that work'));
+  const working = sectionIn(read('docs/openyurt.md'), 'Names that work');
   expect(namesIn(working)).toEqual(namesIn(source));
 });
 
 test('lists every type of event', () => {
   expect(new Set(rowsOf('Events').flatMap(([types = []]) => types))).toEqual(new Set(EVENT_TYPES));
+});
+
+test('the page on the operator API lists every route, and no other', () => {
+  const actual = Object.entries(routes).flatMap(([path, methods]) =>
+    Object.keys(methods).map((method) => `${method} ${path.replace(/:\w+/g, '*')}`),
+  );
+  const stated = codeSpansIn(read('docs/api.md')).filter((span) => /^[A-Z]+ \//.test(span));
+  expect(stated.map((route) => route.replace(/(?<=\/)[A-Z]+/g, '*')).sort()).toEqual(actual.sort());
 });
