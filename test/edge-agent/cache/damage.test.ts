@@ -92,16 +92,46 @@ it('finds nothing to report in a sound store', async () => {
   expect(await after(files.log, (bytes) => bytes)).toEqual({ served: latest, warnings: [] });
 });
 
+const TEARS = [
+  ['cut', (bytes: Buffer, at: number) => bytes.subarray(0, at)],
+  ['zero-filled', (bytes: Buffer, at: number) => bytes.fill(0, at)],
+] as const;
+
 describe('the last write', () => {
-  it.each([
-    ['cut', (bytes: Buffer, at: number) => bytes.subarray(0, at)],
-    ['zero-filled', (bytes: Buffer, at: number) => bytes.fill(0, at)],
-  ])('%s from any byte gives the value before it, and is reported', async (_, harm) => {
+  it.each(TEARS)('%s from any byte gives the value before it, and is reported', async (_, harm) => {
     // A record's header has seven bytes, and its last few may be zero anyway.
     for (const at of [4, 6, 7, ...placesIn(places.end - places.lastWrite - 4, 5)]) {
       const { served, warnings } = await after(files.log, (bytes) => harm(bytes, places.lastWrite + at));
       expect(served).toEqual(latest.with(-1, (latest.at(-1) ?? 0) - 1));
       expect(warnings).toEqual([expect.stringContaining('some writes are lost')]);
+    }
+  });
+
+  it.each(TEARS)("%s while it replaces all of kubelet's pods leaves the old ones, and never none", async (_, harm) => {
+    const facts = { owner: 'kubelet', question: listOf('pods'), form: 'object' } as const;
+    const id = holdingId(facts.owner, facts.question, facts.form);
+    const [old, fresh] = [rowsOf([objectOf('a', 1), objectOf('b', 2)]), rowsOf([objectOf('c', 3)])];
+    const whole = await scratchFolder();
+    const logIn = async (dir: string): Promise<string> => join(dir, 'store', (await namesIn(dir, /\.log$/))[0] ?? '');
+    const ends: number[] = [];
+    {
+      await using store = await openStore(whole);
+      const { holdings } = await Story.load(store);
+      for (const rows of [old, fresh]) {
+        await holdings.keep(id, facts, rows);
+        await store.flushed();
+        ends.push((await stat(await logIn(whole))).size);
+      }
+    }
+    const [start = 0, end = 0] = ends;
+    for (const at of placesIn(end - start - 4, 8)) {
+      const dir = await scratchFolder();
+      await cp(whole, dir, { recursive: true });
+      const log = await logIn(dir);
+      await writeFile(log, harm(await readFile(log), start + at));
+      await using store = await openStore(dir);
+      const held = await (await Story.load(store)).holdings.read(id);
+      expect({ rows: held?.rows, damaged: store.damaged }, `at byte ${at}`).toEqual({ rows: old, damaged: true });
     }
   });
 });

@@ -49,6 +49,17 @@ it("counts the confirmation's own age and the pulse's journey, whatever the date
   expect(freshness.isFresh).toBe(false);
 });
 
+it('is stale within 30 s of the feed stopping, though pulses keep coming', async () => {
+  const { freshness } = await start();
+  const seen: boolean[] = [];
+  for (const stoppedMs of [0, 10_000, 20_000]) {
+    freshness.confirm(pulseOf(1, stoppedMs), performance.now());
+    seen.push(freshness.isFresh);
+    await vi.advanceTimersByTimeAsync(10_000);
+  }
+  expect([...seen, freshness.isFresh]).toEqual([true, true, true, false]);
+});
+
 it('stays fresh for its time while any number of pulses name a head that it has not reached', async () => {
   const { freshness } = await start();
   freshness.confirm(pulseOf(1), performance.now());

@@ -3,22 +3,24 @@ import { writeFile } from 'node:fs/promises';
 import { createSecureServer, type ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
-import { KUBELET } from '../../../edge-agent/proxy/caller.ts';
-import { Upstream } from '../../../edge-agent/proxy/upstream.ts';
-import { dialDirectly } from '../../../lib/net/dial.ts';
+import { finished } from 'node:stream/promises';
+import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
+import { ANONYMOUS, type Caller, KUBELET } from '../../../edge-agent/proxy/caller.ts';
+import { type Patience, UnreachableError, Upstream } from '../../../edge-agent/proxy/upstream.ts';
 import { type HttpRequest, readBody } from '../../../lib/net/http.ts';
 import { listen } from '../../../lib/net/listen.ts';
 import { createAuthority, issue } from '../../../lib/pki/certificates.ts';
-import { timingFor } from '../../../lib/protocol/timing.ts';
+import { DEFAULT_GRACE_SECONDS, timingFor } from '../../../lib/protocol/timing.ts';
 import { Scope } from '../../../lib/runtime/tasks.ts';
+import { Uplink } from '../../../local/fleet/uplink.ts';
 import { recordingLogger } from '../../local/cloud/test-cloud.ts';
+import { stopClock, waitedFor } from '../../support/stopped-clock.ts';
 import { CERTIFICATE_FILES, loadCredential, makeFolder, writeCertificate } from '../host/test-credential.ts';
 
 const timing = { ...timingFor(8), report: 200, grace: 4000 };
 
 /** Its API server begins every answer, and ends none by itself. */
-async function startUpstream() {
+async function startUpstream({ pace = timing, isCut = false } = {}) {
   const [dir, authority] = [await makeFolder(), await createAuthority('test')];
   const serving = await issue(authority, { commonName: 'server', hosts: ['127.0.0.1'] });
   const server = createSecureServer({ ...serving, settings: { maxHeaderListSize: 2 ** 20 } });
@@ -34,17 +36,19 @@ async function startUpstream() {
   await writeFile(apiServer.caFile, authority.cert);
   await writeCertificate(dir, await issue(authority, { commonName: 'system:node:till' }));
   const credential = await loadCredential(dir);
-  const upstream = new Upstream(apiServer, credential, dialDirectly, () => timing, recordingLogger(logged));
+  const uplink = await Uplink.start({ routes: [{ destination: 'api-server', host: '127.0.0.1', port }] });
+  if (isCut) uplink.cut();
+  const upstream = new Upstream(apiServer, credential, uplink.dial, () => pace, recordingLogger(logged));
   const lifetime = new Scope();
   const running = upstream.run(lifetime.signal);
-  onTestFinished(() => {
+  onTestFinished(async () => {
     lifetime.abort();
     server.close();
-    return running;
+    await Promise.all([running, uplink[Symbol.asyncDispose]()]);
   });
-  const get = (headers?: HttpRequest['headers']) =>
-    upstream.transport(KUBELET)({ method: 'GET', path: '/', headers, signal: lifetime.signal });
-  return { get, streams, sockets, logged };
+  const get = (headers?: HttpRequest['headers'], caller: Caller = KUBELET, patience?: Patience) =>
+    upstream.transport(caller, patience)({ method: 'GET', path: '/', headers, signal: lifetime.signal });
+  return { get, streams, sockets, logged, uplink, upstream };
 }
 
 it('does not take a quiet watch for an outage when the server has said GOAWAY', async () => {
@@ -75,4 +79,33 @@ it('keeps the shared connection through a request with very large headers', asyn
   for (const padding of ['', 'a'.repeat(60_000), ''])
     expect((await get({ 'x-one': padding, 'x-two': padding })).status).toBe(200);
   expect(sockets).toHaveLength(1);
+});
+
+describe('on a link that goes silent, at the usual intervals', () => {
+  const pace = timingFor(DEFAULT_GRACE_SECONDS);
+  beforeEach(stopClock);
+
+  it.each(['before', 'after'])(
+    'lets kubelet have the cache within a second, if that is %s it connects',
+    async (when) => {
+      const { get, uplink } = await startUpstream({ pace, isCut: when === 'before' });
+      if (when === 'after') await get();
+      uplink.cut();
+      const asked = get({}, KUBELET, 'impatient');
+      expect(await waitedFor(asked, 20)).toBeLessThan(1000);
+      await expect(asked).rejects.toThrow(UnreachableError);
+    },
+  );
+
+  it("ends kubelet's and a pod's dead watches within 30 s, and opens new ones", async () => {
+    const { get, uplink, upstream } = await startUpstream({ pace });
+    const watches = [await get(), await get({}, ANONYMOUS)];
+    await Promise.all(watches.map(({ body }) => once(body, 'data')));
+    uplink.strand();
+    const ended = Promise.allSettled(watches.map(({ body }) => finished(body)));
+    expect(await waitedFor(ended, 100)).toBeLessThan(30_000 - pace.ping);
+
+    await upstream.changed.until(() => upstream.reachable, AbortSignal.timeout(20_000));
+    expect((await get({}, ANONYMOUS)).status).toBe(200);
+  });
 });

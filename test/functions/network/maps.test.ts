@@ -110,6 +110,17 @@ test('a node becomes public only where the operator has said "auto"', async () =
   expect((await net.mapOf(leeds, 'l1')).gateways).toMatchObject([{ node: 'l3', publicAddress: '198.51.100.9' }]);
 });
 
+test('with "auto" and no public address on a link, a node has its ExternalIP, or is told to set one', async () => {
+  const network = { publicAddresses: { l3: 'auto' } };
+  await net.operator.patchPool({ cluster: 'shops', name: 'leeds', settings: { network } });
+  await net.deliver();
+  expect(await problems()).toEqual([expect.stringMatching(/"l3" has no public address.*Set it by hand/)]);
+
+  shops.externalIps.set('l3', '198.51.100.9');
+  await net.sweep();
+  expect((await net.mapOf(leeds, 'l1')).gateways).toMatchObject([{ node: 'l3', publicAddress: '198.51.100.9' }]);
+});
+
 test("a node gets neither another's range, address nor key, whatever it reports or puts on its Node", async () => {
   const before = await rangesOf('york');
   shops.nodes.set('l1', ['10.244.9.0/25']).set('l2', ['8.0.0.0/8']);

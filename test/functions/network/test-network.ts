@@ -33,6 +33,8 @@ export interface TestCluster {
   readonly item: Cluster;
   /** Each Node's podCIDRs. */
   readonly nodes: Map<string, string[]>;
+  /** By Node. */
+  readonly externalIps: Map<string, string>;
   isDown: boolean;
 }
 
@@ -58,14 +60,18 @@ export class TestNetwork implements AsyncDisposable {
   async addCluster(name: string): Promise<TestCluster> {
     const { ca, served } = await credential;
     const server = createServer(served, ({ url }, response) => {
-      const items = [...cluster.nodes].map(([node, podCIDRs]) => ({ metadata: { name: node }, spec: { podCIDRs } }));
+      const items = [...cluster.nodes].map(([node, podCIDRs]) => {
+        const address = cluster.externalIps.get(node);
+        const addresses = address ? [{ type: 'ExternalIP', address }] : [];
+        return { metadata: { name: node }, spec: { podCIDRs }, status: { addresses } };
+      });
       const status = cluster.isDown ? 500 : url?.startsWith('/api/v1/nodes?') ? 200 : 404;
       response.writeHead(status).end(JSON.stringify({ metadata: {}, items }));
     });
     this.#servers.push(server);
     const port = await listen(server, { host: '127.0.0.1', port: 0 }, 'a mock API server');
     const item = await registerCluster(this.platform, { server: `https://127.0.0.1:${port}`, ca }, { name });
-    const cluster: TestCluster = { item, nodes: new Map(), isDown: false };
+    const cluster: TestCluster = { item, nodes: new Map(), externalIps: new Map(), isDown: false };
     return cluster;
   }
 

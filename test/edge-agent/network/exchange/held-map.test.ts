@@ -5,11 +5,12 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { HeldMap } from '../../../../edge-agent/network/exchange/held-map.ts';
 import { mapPath } from '../../../../edge-agent/network/exchange/map-path.ts';
+import { joinNetwork } from '../../../../edge-agent/network/exchange/participant.ts';
 import { packMap, sealMap } from '../../../../lib/protocol/network/sealed-map.ts';
 import { deriveClusterKey } from '../../../../lib/protocol/signatures.ts';
 import { writeAtomically } from '../../../../lib/runtime/files.ts';
 import { createLogger } from '../../../../lib/runtime/log.ts';
-import { Scope } from '../../../../lib/runtime/tasks.ts';
+import { Notifier, Scope } from '../../../../lib/runtime/tasks.ts';
 
 const clusterKey = deriveClusterKey('secret', 'uid');
 const enrolment = { cluster: 'shops', pool: 'leeds' };
@@ -57,6 +58,14 @@ test('one bad record is skipped and reported, and the rest is taken', () => {
   held.offer(packMap(sealed(6, { remotes: [{ ...york, pool: 'hull', ranges: ['10.244.1.0/33'] }, york] })));
   expect(held.map?.remotes).toEqual([york]);
   expect(held.skipped).toEqual([expect.stringMatching(/pool "shops\/hull" is skipped: ranges/)]);
+});
+
+test("a skipped record is among the problems in the node's status", async () => {
+  const hull = { cluster: 'shops', pool: 'hull', ranges: ['10.244.1.0/33'], gateways: [] };
+  await writeAtomically(mapPath(dir), sealed(6, { remotes: [hull] }));
+  const config = { node: 'a', stateDir: dir, lan: { host: '127.0.0.1' } };
+  const participant = await joinNetwork(config, { ...owner, peers: { live: [], changed: new Notifier() } });
+  expect(participant.status.problems).toEqual([expect.stringMatching(/pool "shops\/hull" is skipped/)]);
 });
 
 test('a damaged file counts as no map', async () => {
