@@ -7,7 +7,8 @@ import { monotonicNow } from '../../lib/runtime/tasks.ts';
 import { questionSchema } from '../cache/holding.ts';
 import { ACCESS_PREFIX as PREFIX } from '../cache/keys.ts';
 import type { Store } from '../cache/store.ts';
-import type { Caller } from './caller.ts';
+import { type Caller, credentialOf } from './caller.ts';
+import { type Lap, LONGEST_RUN_MS } from './reads/laps.ts';
 import { type Action, type Review, review } from './review.ts';
 import type { Patience, Upstream } from './upstream.ts';
 
@@ -25,6 +26,8 @@ const decisionSchema = z.object({
 interface Decision extends z.infer<typeof decisionSchema> {
   /** When, on the monotonic clock, and for which of the caller's tokens. */
   readonly checked?: { readonly at: number; readonly credential: string };
+  /** When a lap of a watch by that token last ran its time. */
+  readonly lappedAt?: number;
 }
 
 function keyOf(owner: string, { resource, verb, subresource = '', namespace = '', name = '' }: Action): string {
@@ -35,10 +38,6 @@ function keyOf(owner: string, { resource, verb, subresource = '', namespace = ''
 function widerKeys(owner: string, action: Action): string[] {
   const wider = [{ name: undefined }, { name: undefined, namespace: undefined }];
   return wider.map((scope) => keyOf(owner, { ...action, ...scope })).filter((key) => key !== keyOf(owner, action));
-}
-
-function credentialOf(caller: Caller): string {
-  return caller.kind === 'bearer' ? caller.credential : caller.id;
 }
 
 export class Access {
@@ -62,10 +61,9 @@ export class Access {
   }
 
   /** The action has no selectors: a right that depends on them is left to the API server. */
-  async check(caller: Caller, action: Action): Promise<Verdict> {
+  async check(caller: Caller, action: Action, lap?: Lap): Promise<Verdict> {
     const held = this.decisions.get(keyOf(caller.id, action));
-    const { at = Number.NEGATIVE_INFINITY, credential } = held?.checked ?? {};
-    if (credential !== credentialOf(caller) || monotonicNow() - at >= this.timing().report) {
+    if (!held || !this.#stands(held, caller, lap)) {
       // A client that lists goes on to watch, perhaps after the link has gone, so a newcomer's verbs are all asked.
       const verbs = !held && READ_VERBS.includes(action.verb) ? READ_VERBS : [action.verb];
       const patience = this.remembered(caller, action) === 'unknown' ? 'patient' : 'impatient';
@@ -80,6 +78,14 @@ export class Access {
     const exact = this.decisions.get(keyOf(id, action));
     if (exact) return exact.allowed ? 'allowed' : 'denied';
     return widerKeys(id, action).some((key) => this.decisions.get(key)?.allowed) ? 'allowed' : 'unknown';
+  }
+
+  /** A watch has run its time, so the next lap may go on under the same decision. */
+  noteLap(caller: Caller, action: Action): void {
+    const key = keyOf(caller.id, action);
+    const held = this.decisions.get(key);
+    if (held?.allowed && held.checked?.credential === credentialOf(caller))
+      this.decisions.set(key, { ...held, lappedAt: monotonicNow() });
   }
 
   /** Takes the API server's word, from a review or from its answer to the request itself. */
@@ -97,6 +103,15 @@ export class Access {
   /** Drops the decisions of the callers that fail the test. */
   keepOnly(isWanted: (owner: string) => boolean): void {
     this.#forget([...this.decisions].filter(([, { owner }]) => !isWanted(owner)).map(([key]) => key));
+  }
+
+  /** Whether there is no need to ask again. */
+  #stands({ checked, lappedAt }: Decision, caller: Caller, lap: Lap | undefined): boolean {
+    if (checked?.credential !== credentialOf(caller)) return false;
+    const { report, reply } = this.timing();
+    const now = monotonicNow();
+    const goesOn = lap && lappedAt !== undefined && now - lappedAt < reply;
+    return now - checked.at < (goesOn ? LONGEST_RUN_MS - lap.ms : report);
   }
 
   #review(caller: Caller, action: Action, patience: Patience): Promise<Review> {

@@ -21,6 +21,11 @@ export type Caller =
 
 export const KUBELET: Caller = { kind: 'kubelet', id: KUBELET_ID };
 
+/** Tells one token of a caller from another. */
+export function credentialOf(caller: Caller): string {
+  return caller.kind === 'bearer' ? caller.credential : caller.id;
+}
+
 export function impersonates(headers: IncomingHttpHeaders): boolean {
   return Object.keys(headers).some((name) => name.startsWith('impersonate-'));
 }

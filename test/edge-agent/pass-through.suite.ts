@@ -4,8 +4,8 @@ import { Readable } from 'node:stream';
 import { gunzipSync } from 'node:zlib';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { forEachLimited } from '../../lib/runtime/tasks.ts';
-import { type DevNode, eventually, type TestFleet } from '../support/fleet.ts';
-import { Answer, Api, type Watch } from '../support/fleet-api.ts';
+import { type DevNode, eventually, GRACE_MS, type TestFleet } from '../support/fleet.ts';
+import { Answer, Api, Watch } from '../support/fleet-api.ts';
 import { configMapsIn, READ_POOL_DATA, slicesIn } from '../support/fleet-cluster.ts';
 
 const PROTOBUF = 'application/vnd.kubernetes.protobuf';
@@ -114,6 +114,20 @@ export function describePassThrough(fleet: TestFleet): void {
         await eventually(() => expect(watches.map(({ story }) => story)).toEqual(paths.map(() => ['ADDED awaited'])));
       }
       await eventually(async () => expect(await upstreamWatches()).toBeLessThanOrEqual(before));
+    });
+
+    it("serves an informer's next watch from the request that served its last, and loses nothing between", async () => {
+      const create = (name: string) => agent.send('POST', PATH, { headers: JSON_BODY, body: configMap(name, 4).body });
+      const lapAfter = ({ version }: Answer) =>
+        agent.open('GET', PATH, { query: { watch: true, resourceVersion: version, timeoutSeconds: GRACE_MS / 1000 } });
+      const first = await lapAfter(await agent.get(PATH));
+      using before = new Watch(first);
+      const last = await create('in-a-lap');
+      await before.ended;
+      const [second] = await Promise.all([lapAfter(last), create('between-laps')]);
+      using after = new Watch(second);
+      await eventually(() => expect([before.story, after.story]).toEqual([['ADDED in-a-lap'], ['ADDED between-laps']]));
+      expect(second.headers['audit-id']).toEqual(expect.stringMatching(`^${first.headers['audit-id']}$`));
     });
 
     it('lets real kubectl write', async () => {

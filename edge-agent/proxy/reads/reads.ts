@@ -18,7 +18,9 @@ import type { Patience, Upstream } from '../upstream.ts';
 import type { Answer } from './answers.ts';
 import { CacheSource, neverRead } from './cache-source.ts';
 import { type Accepted, acceptedForms } from './forms.ts';
+import { lapOf } from './laps.ts';
 import { clientKey, type Ledger } from './ledger.ts';
+import { LongWatches } from './long-watches.ts';
 import { answerGet, answerList } from './pipeline.ts';
 import { PoolSource } from './pool-source.ts';
 import { parsePlace, parseRead, type Read } from './read.ts';
@@ -54,6 +56,7 @@ interface Request {
 export class Reads {
   /** How often each source has served pool-scope data, and how often the cache has served anything else. */
   readonly counts: Record<Source['name'], number> = { replica: 0, upstream: 0, cache: 0 };
+  readonly #longWatches = new LongWatches(() => this.parts.timing());
 
   constructor(private readonly parts: ReadsParts) {}
 
@@ -83,7 +86,7 @@ export class Reads {
 
   /** Returns false if the replica is not for this read or this caller. */
   async #fromReplica(request: Request, resource: Resource): Promise<boolean> {
-    const { replica, freshness, upstream, access, holdings } = this.parts;
+    const { replica, freshness, upstream, access, holdings, timing } = this.parts;
     const { exchange, read, forms } = request;
     const { caller } = exchange;
     // A form that only the API server can give is worth asking it for.
@@ -92,7 +95,9 @@ export class Reads {
       .find(Boolean);
     if (!shape || read.requirements.fields.some(({ field }) => !canSelect(resource, 'object', field))) return false;
     const { verb, namespace } = read;
-    const verdict = await access.check(caller, { verb, resource: read.resource, namespace, name: onlyNameOf(read) });
+    const action = { verb, resource: read.resource, namespace, name: onlyNameOf(read) };
+    const lap = lapOf(read, timing());
+    const verdict = await access.check(caller, action, lap);
     if (verdict === 'denied' && !upstream.reachable && !read.fieldSelector) throw forbidden(read);
     if (verdict === 'denied' && verb === 'watch') await this.#throwAnyRefusal(exchange);
     if (verdict !== 'allowed') return false;
@@ -103,6 +108,7 @@ export class Reads {
     };
     const local = new PoolSource(copy, new CacheSource(holdings, caller.id, 'object'));
     await this.#pipe(request, this.#sources(exchange, resource, local, baseAt), shape, 'object');
+    if (lap && !exchange.signal.aborted) access.noteLap(caller, action);
     return true;
   }
 
@@ -151,7 +157,8 @@ export class Reads {
       unfiltered.signal,
     );
 
-    const recorded = new Recorder(this.parts, caller, upstream.transport(caller, patience)).transport;
+    const send = this.#longWatches.transport(caller, upstream.transport(caller, patience));
+    const recorded = new Recorder(this.parts, caller, send).transport;
     const noting: Transport = async (call) => {
       const response = await recorded(call);
       if (response.status === 200 && read.verb !== 'get' && !resumesAt && !read.continued) ledger.notePlain(client);
