@@ -9,9 +9,10 @@ export type MqttPort = (typeof MQTT_PORTS)[number];
 
 export class BrokerPorts {
   #useAlpn: boolean;
+  #workedWithAlpn: boolean;
 
   constructor(private readonly setting: MqttPort = 'auto') {
-    this.#useAlpn = setting === 443;
+    this.#useAlpn = this.#workedWithAlpn = setting === 443;
   }
 
   portOf({ port, alpnPort }: Broker): number {
@@ -22,6 +23,15 @@ export class BrokerPorts {
     const port = this.portOf(broker);
     const ALPNProtocols = port === broker.alpnPort ? [MQTT_ALPN] : undefined;
     return dialTls(dial, { host: broker.host, port }, { ...credential, ca: broker.ca, ALPNProtocols }, signal);
+  }
+
+  worked(): void {
+    this.#workedWithAlpn = this.#useAlpn;
+  }
+
+  /** The failures since a port last worked were the link's, and say nothing of the ports. */
+  forgive(): void {
+    this.#useAlpn = this.#workedWithAlpn;
   }
 
   /** The port did not lead to a working session. A firewall may refuse it, drop it, or cut it after the handshake. */

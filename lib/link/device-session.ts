@@ -24,6 +24,9 @@ class TurnedAwayError extends Error {
   }
 }
 
+/** An attempt from before the link came back was given up for a new one. */
+class OvertakenError extends Error {}
+
 /** In milliseconds. */
 export interface Pace {
   /** For each half of the handshake. A connection that outlives this counts as having worked. */
@@ -64,6 +67,7 @@ export class DeviceSession<Message extends { readonly type: string; readonly re?
   readonly changed = new Notifier();
   readonly #requests = new Requests<Received<Message>>();
   readonly #followed = new Set<string>();
+  readonly #hurried = new Notifier();
   readonly #ports: BrokerPorts;
   #live: { readonly client: MqttClient; readonly scope: Scope } | undefined;
 
@@ -106,6 +110,11 @@ export class DeviceSession<Message extends { readonly type: string; readonly re?
     this.#live?.scope.abort(new Error(reason));
   }
 
+  /** The link is known to be back, so a session that waits to connect, or whose call is unanswered, calls at once. */
+  hurry(): void {
+    this.#hurried.notify();
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const { log, pace = () => DEFAULT_PACE } = this.options;
     const backoff = new Backoff(FIRST_RETRY_MS, Math.max(FIRST_RETRY_MS, pace().retry));
@@ -118,6 +127,7 @@ export class DeviceSession<Message extends { readonly type: string; readonly re?
         opened = true;
       }).catch((error: unknown) => error);
       if (signal.aborted) return;
+      if (failure instanceof OvertakenError) continue;
       const reason = messageOf(failure);
       const lasted = monotonicNow() - startedAt > pace().handshake;
       if (lasted || !lastReasons.includes(reason)) log.warn({ reason }, 'not connected to the cloud');
@@ -126,19 +136,40 @@ export class DeviceSession<Message extends { readonly type: string; readonly re?
       if (lasted) backoff.reset();
       if (opened) turnedAway.reset();
       else this.#ports.failed();
-      await (failure instanceof TurnedAwayError ? turnedAway : backoff).wait(signal);
+      if (failure instanceof TurnedAwayError) await turnedAway.wait(signal);
+      else await this.#pause(backoff.next(), signal);
     }
+  }
+
+  async #pause(ms: number, signal: AbortSignal): Promise<void> {
+    using pause = this.#untilHurried(signal);
+    await sleep(ms, pause.signal);
+  }
+
+  /** TCP repeats an unanswered SYN ever more slowly, so an old attempt may take many seconds to notice the link. */
+  readonly #dial: Dial = async (endpoint, signal) => {
+    using calling = this.#untilHurried(signal);
+    return await this.options.dial(endpoint, calling.signal);
+  };
+
+  #untilHurried(signal: AbortSignal): Scope {
+    const scope = new Scope(signal);
+    this.#hurried.subscribe(() => {
+      this.#ports.forgive();
+      scope.abort(new OvertakenError());
+    }, scope.signal);
+    return scope;
   }
 
   /** Ends by throwing why the connection was lost. */
   async #stayConnected(handshakeMs: number, signal: AbortSignal, onOpen: () => void): Promise<never> {
-    const { identity, dial, log } = this.options;
+    const { identity, log } = this.options;
     const { enrolment, key } = identity;
     using scope = new Scope(signal);
     // Each half of the handshake takes up to three round trips, so on a slow link they cannot share one deadline.
     using dialling = new Scope(scope.signal, handshakeMs);
     const socket = await this.#ports.dial(
-      dial,
+      this.#dial,
       enrolment.broker,
       { key, cert: enrolment.certificate },
       dialling.signal,
@@ -170,6 +201,7 @@ export class DeviceSession<Message extends { readonly type: string; readonly re?
       if (outcome !== 'subscribed') throw outcome instanceof TimeoutError ? outcome : new TurnedAwayError(outcome);
 
       this.#live = { client, scope };
+      this.#ports.worked();
       onOpen();
       for (const topic of this.#followed) this.#subscribe(topic, true);
       log.info({ port: this.#ports.portOf(enrolment.broker) }, 'connected to the cloud');

@@ -1,9 +1,10 @@
+import { setImmediate } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import type { MqttPort } from '../../../lib/link/broker-ports.ts';
 import { DeviceSession } from '../../../lib/link/device-session.ts';
-import { dialThrough } from '../../../lib/net/dial.ts';
+import { type Dial, dialDirectly, dialThrough } from '../../../lib/net/dial.ts';
 import { cloudMessageSchema } from '../../../lib/protocol/messages.ts';
-import { Scope } from '../../../lib/runtime/tasks.ts';
+import { Scope, sleep } from '../../../lib/runtime/tasks.ts';
 import { connectAs, recordingLogger, startTestCloud } from '../../local/cloud/test-cloud.ts';
 import { ConnectProxy } from '../net/connect-proxy.ts';
 
@@ -38,6 +39,40 @@ it('moves to the HTTPS port when the usual one is closed, and stays there', asyn
   session.reconnect();
   await expect.poll(ports).toEqual([broker.alpnPort, broker.alpnPort]);
 });
+
+it.each(['is refused', 'goes unanswered'])(
+  'calls the port that worked at once when hurried, if a call %s',
+  async (fate) => {
+    const { address, cert: certificate, key, broker } = await (await startTestCloud({}, { mqttAlpnPort: 0 })).enrol();
+    const link = { isUp: true, calls: [] };
+    const dial: Dial = async (endpoint, signal) => {
+      link.calls.push(endpoint.port);
+      if (link.isUp) return dialDirectly(endpoint, signal);
+      if (fate === 'goes unanswered') await sleep(Number.POSITIVE_INFINITY, signal);
+      throw signal.reason ?? new Error('no route to host');
+    };
+    const session = new DeviceSession({
+      identity: { enrolment: { ...address, broker, certificate }, key },
+      schema: cloudMessageSchema,
+      dial,
+      log: recordingLogger([]),
+      pace: () => ({ handshake: 600_000, retry: 600_000, turnedAway: 600_000 }),
+    });
+    using lifetime = new Scope();
+    const running = session.run(lifetime.signal);
+    onTestFinished(() => running);
+    await expect.poll(() => session.connected).toBe(true);
+    link.isUp = false;
+    session.reconnect();
+    await expect.poll(() => link.calls.length).toBe(2);
+
+    link.isUp = true;
+    session.hurry();
+    await setImmediate();
+    expect(link.calls).toEqual([broker.port, broker.port, broker.port]);
+    await expect.poll(() => session.connected).toBe(true);
+  },
+);
 
 it('starts on the HTTPS port when told to', async () => {
   const { session, broker, ports } = await startSession(443, false);
