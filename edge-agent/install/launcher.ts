@@ -1,6 +1,7 @@
-// The launcher, which starts the agent that the choice file names, and goes back to the one before if a trial fails.
+// The launcher, which starts the agent that the choice file names, and the one before if that fails or is damaged.
 // It is a shell script that only `join` writes, so no release can break it. upgrade/choice.ts describes the file.
 import { CHOICE_FILE, CONFIG_VARIABLE, JOINED, JOINED_VARIABLE, RELEASES_VARIABLE } from '../upgrade/choice.ts';
+import { DIGEST_LENGTH } from '../upgrade/copy.ts';
 import type { Layout } from './layout.ts';
 import type { Program } from './program.ts';
 import { shellScript } from './units.ts';
@@ -14,6 +15,16 @@ record() {
   echo "$1 $program $fallback $2" > "$choice.new" && chmod 644 "$choice.new" &&
     sync "$choice.new" && mv -f "$choice.new" "$choice" && sync "$releases"
 }
+
+# A release's folder is named after its contents. This is the digest of upgrade/copy.ts.
+is_sound() (
+  [ "$1" != ${JOINED} ] || exit 0
+  digest=$(cd "$releases/$1" && find . -type f -exec stat -c '%n %s' {} + | LC_ALL=C sort | cut -c 3- |
+    while read -r name size; do printf '%s\\000%s\\000' "$name" "$size" && cat "./$name"; done | sha256sum)
+  [ "$1" = "$(printf 'agent-%.${DIGEST_LENGTH}s' "$digest")" ] && exit 0
+  echo "The release in $releases/$1 is damaged or gone, so an earlier agent starts." >&2
+  exit 1
+)
 
 if [ "$1" = stopped ]; then
   case $SERVICE_RESULT in
@@ -40,8 +51,8 @@ case $stage in
   probation | settled) run=$program ;;
   *) run=$fallback ;;
 esac
-folder=$releases/$run
-if [ "$run" = ${JOINED} ] || [ ! -s "$folder/main.js" ]; then folder=$joined; fi
+for copy in "$run" "$fallback" ${JOINED}; do is_sound "$copy" && break; done
+if [ "$copy" = ${JOINED} ]; then folder=$joined; else folder=$releases/$copy; fi
 
 set -f
 flags=

@@ -6,7 +6,7 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { z } from 'zod';
 
-const DIGEST_LENGTH = 12;
+export const DIGEST_LENGTH = 12;
 
 export const manifestSchema = z.object({
   version: z.string(),
@@ -22,7 +22,7 @@ export async function filesIn(folder: string): Promise<string[]> {
   return files;
 }
 
-/** What goes after the dash in the name of the folder. */
+/** What goes after the dash in the name of the folder. Launchers work it out too, so it can never change. */
 export async function digestOfFolder(folder: string, files?: readonly string[]): Promise<string> {
   const hash = createHash('sha256');
   for (const name of files ?? (await filesIn(folder))) {

@@ -11,9 +11,11 @@ import { digestOfFolder, isIntact } from './copy.ts';
 /** The folder of the release that should carry out this command, unless the package in `own` should. */
 export async function successorFor(command: string | undefined, own: string, layout: Layout) {
   if (own.startsWith(`${layout.releases}/`)) return undefined;
-  const name = await readChoice(layout.releases).then(provenCopy, () => JOINED);
-  const folder = join(layout.releases, name);
-  if (name === JOINED || !(await isIntact(folder))) return undefined;
+  const choice = await readChoice(layout.releases).catch(() => undefined);
+  if (!choice || provenCopy(choice) === JOINED) return undefined;
+  const [folder, before] = [join(layout.releases, provenCopy(choice)), join(layout.releases, choice.fallback)];
+  // The launcher starts the one before in place of a damaged release, and `join` takes the node off both.
+  if (!(await isIntact(folder))) return command !== 'join' && (await isIntact(before)) ? before : undefined;
   if (command !== 'join') return folder;
   // `join` from another package than last time installs that package, and one whose copy is damaged repairs it.
   return (await isIntact(join(layout.programs, `agent-${await digestOfFolder(own)}`))) ? folder : undefined;

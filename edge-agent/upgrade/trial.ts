@@ -86,7 +86,7 @@ export class Trials {
   async #conclude(choice: Choice, signal: AbortSignal): Promise<void> {
     const { stage, program, fallback } = choice;
     if (stage === 'settled' || stage === 'probation') {
-      // The launcher takes the joined copy in place of one that is gone.
+      // The launcher takes an earlier copy in place of one that is damaged or gone.
       return this.#restOn(program === this.#own ? choice : { stage: 'settled', program: this.#own, fallback });
     }
     const trial = await this.#recordOf(program);

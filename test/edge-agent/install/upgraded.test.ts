@@ -1,6 +1,6 @@
 // `join`, `reset` and the command itself, on a node that can upgrade itself or has done so.
 import { appendFileSync, renameSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { beforeEach, describe, expect, it } from 'vitest';
 import { readConfig } from '../../../edge-agent/host/config.ts';
 import { join as joinNode } from '../../../edge-agent/install/join.ts';
@@ -91,6 +91,12 @@ describe.runIf(process.platform === 'linux')('a node that has upgraded itself', 
     [host.patienceMs, host.status] = [30_000, { apiServer: 'reachable', kubelet: 'heard', pool: { cloud: true } }];
     await bench.rejoin();
     expect([await runsRelease(), await successors()]).toEqual([false, [undefined, undefined]]);
+  });
+
+  it('hands commands to the release before one that is gone, which is what the launcher starts', async () => {
+    const fallback = basename(release);
+    await writeChoice(bench.host.layout.releases, { stage: 'settled', program: 'agent-0123456789ab', fallback });
+    expect(await successors()).toEqual([release, undefined]);
   });
 
   it('runs no command from a damaged release, and join takes the agent off it', async () => {

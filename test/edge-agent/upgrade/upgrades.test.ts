@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
+import { readChoice } from '../../../edge-agent/upgrade/choice.ts';
 import type { UpgradeNote } from '../../../lib/protocol/notes/upgrade.ts';
 import { createKey, rotateKey } from '../../../lib/protocol/releases/keys.ts';
 import { programOf } from './cloud.ts';
@@ -97,6 +98,18 @@ describe.runIf(process.platform === 'linux').concurrent('a node', () => {
     cloud.assign(offer, { window, take: 'previous', recalled: true });
     await reach(site.boxes, { running: JOINED, phase: 'current' });
     expect([site.box('a').starts, cloud.served.requests]).toEqual([[JOINED, NEW, JOINED], 1]);
+  });
+
+  it('runs the version before a release that was damaged on its disk, and mends that with no download', async () => {
+    await using site = await alone();
+    const box = site.box('a');
+    site.cloud.assign({ current: site.cloud.release(NEW) });
+    await reach(box, upgraded);
+    const { program } = await readChoice(box.layout.releases);
+    writeFileSync(join(box.layout.releases, program, 'main.js'), 'damage');
+    await reboot(box);
+    await reach(box, upgraded);
+    expect([box.starts, site.cloud.served.requests]).toEqual([[JOINED, NEW, JOINED, NEW], 1]);
   });
 
   it('keeps only the releases that it could still need', async () => {
