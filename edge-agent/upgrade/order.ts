@@ -17,11 +17,21 @@ interface Memory {
   /** When it was last in sight. */
   readonly seenAt: number;
   readonly isInSight: boolean;
+  /** When it was first heard to say that it is in this trial. */
+  readonly tryingSince: number | undefined;
 }
 
+/** A new version may use up the patience, and the old one almost as much again in finding out why it is back. */
+const PATIENCES_A_TRIAL = 2;
+
+type Aim = Pick<Standing, 'wanted' | 'attempt'>;
+
+const isSameAim = (a: Aim, b: Aim): boolean => a.wanted === b.wanted && a.attempt === b.attempt;
 const byName = (a: Member, b: Member): number => (a.node < b.node ? -1 : 1);
 
 export class Order {
+  /** Whether a member in sight is in a trial that is still worth waiting for. */
+  isTrialInSight = false;
   readonly #known = new Map<string, Memory>();
   #turn: string | undefined;
   /** Since when only followers that are not ready have kept the leader from its turn. */
@@ -30,15 +40,18 @@ export class Order {
   /** Gives whose turn it is. Only the leader's answer counts. */
   step(now: number, situation: Situation): string | undefined {
     this.#remember(now, situation);
-    this.#turn = this.#next(now, situation);
+    const trials = [...this.#known.values()].filter(
+      ({ tryingSince }) => tryingSince !== undefined && now - tryingSince < PATIENCES_A_TRIAL * situation.patienceMs,
+    );
+    this.isTrialInSight = trials.some(({ isInSight }) => isInSight);
+    this.#turn = this.#next(now, situation, trials);
     return this.#turn;
   }
 
   /** The member on which that release has failed. */
-  stopperOf({ wanted, attempt, urgent }: Pick<Standing, 'wanted' | 'attempt' | 'urgent'>): string | undefined {
-    const hasFailed = ({ standing }: Memory): boolean =>
-      standing.phase === 'failed' && standing.wanted === wanted && standing.attempt === attempt;
-    return urgent ? undefined : [...this.#known].find(([, memory]) => hasFailed(memory))?.[0];
+  stopperOf(aim: Aim & Pick<Standing, 'urgent'>): string | undefined {
+    const hasFailed = ({ standing }: Memory): boolean => standing.phase === 'failed' && isSameAim(standing, aim);
+    return aim.urgent ? undefined : [...this.#known].find(([, memory]) => hasFailed(memory))?.[0];
   }
 
   #remember(now: number, { members, roster }: Situation): void {
@@ -49,15 +62,19 @@ export class Order {
     for (const { node, standing } of members) {
       // One that has just started does not know yet whether it has failed.
       const isConsidered = standing && (standing.stamp !== undefined || standing.phase !== 'current');
-      if (isConsidered) this.#known.set(node, { standing, seenAt: now, isInSight: true });
+      if (!isConsidered) continue;
+      const last = this.#known.get(node);
+      const since = last && isSameAim(last.standing, standing) ? last.tryingSince : undefined;
+      const tryingSince = standing.phase === 'trial' ? (since ?? now) : undefined;
+      this.#known.set(node, { standing, seenAt: now, isInSight: true, tryingSince });
     }
   }
 
-  #next(now: number, { members, stamp, patienceMs }: Situation): string | undefined {
+  #next(now: number, { members, stamp, patienceMs }: Situation, trials: readonly Memory[]): string | undefined {
     const heldBackAt = this.#heldBackAt ?? now;
     this.#heldBackAt = undefined;
     const recent = [...this.#known].filter(([, { seenAt }]) => now - seenAt < patienceMs);
-    if (recent.some(([, { standing }]) => standing.phase === 'trial')) return undefined;
+    if (recent.some(([, memory]) => trials.includes(memory))) return undefined;
     // It may have taken its turn, and gone before it could say so.
     if (recent.some(([node, { isInSight }]) => node === this.#turn && !isInSight)) return this.#turn;
 

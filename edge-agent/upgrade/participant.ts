@@ -103,7 +103,7 @@ class Participant {
     this.#exchange.present({ ...own, turn: granting });
 
     const granted = granting ?? members.find(({ leads }) => leads)?.standing?.turn;
-    return ready === true && granted === node && !members.some(({ standing }) => standing?.phase === 'trial');
+    return ready === true && granted === node && !this.#order.isTrialInSight;
   }
 
   #standing(): Standing {

@@ -10,6 +10,7 @@ const STANDINGS: Record<string, Standing | undefined> = {
   retrying: { ...about, phase: 'waiting', ready: true, attempt: 1 },
   fetching: { ...about, phase: 'fetching' },
   trial: { ...about, phase: 'trial' },
+  retrial: { ...about, phase: 'trial', attempt: 1 },
   failed: { ...about, phase: 'failed' },
   refused: { ...about, phase: 'refused' },
   done: { phase: 'current', stamp: 7, holds: [] },
@@ -29,6 +30,7 @@ function tell(...lines: string[]): void {
     });
     const roster = ['a', 'b', 'c'];
     expect(order.step(Number(seconds) * 1000, { members, roster, stamp: 7, patienceMs: 100_000 }), line).toBe(turn);
+    if (turn) expect(order.isTrialInSight, line).toBe(false);
   }
 }
 
@@ -52,6 +54,24 @@ describe('the order of an upgrade', () => {
       '1 a:ready c:ready = b',
       '100 a:ready c:ready = b',
       '101 a:ready c:ready = c',
+    ));
+
+  it('waits only so long for a member that stays in its trial, however often it comes and goes', () =>
+    tell(
+      '0 a:ready b:trial c:ready',
+      '90 a:ready c:ready',
+      '199 a:ready b:trial c:ready',
+      '200 a:ready b:trial c:ready = c',
+      '201 a:ready b:trial c:done = a',
+    ));
+
+  it("counts afresh for each of a member's trials", () =>
+    tell(
+      '0 a:ready b:trial',
+      '150 a:ready b:ready = b',
+      '160 a:ready b:trial',
+      '300 a:ready b:trial',
+      '400 a:ready b:retrial',
     ));
 
   it('does not wait for a member that died before its turn, or that refuses', () =>
