@@ -28,10 +28,11 @@ export async function doctor({ config, dir, node, json, bundle, note }: DoctorOp
   process.stdout.write(`${note ? jsonOf(sectionOf(diagnosis)) : json ? jsonOf(diagnosis) : reportOf(diagnosis)}\n`);
   if (bundle !== undefined) {
     const { writeBundle } = await import('./bundle/bundle.ts');
-    const path = await writeBundle(evidence, diagnosis, bundle === true ? undefined : bundle);
+    const { path, warning } = await writeBundle(evidence, diagnosis, bundle === true ? undefined : bundle);
     process.stderr.write(
       `${escaped(`Wrote ${path}. It has names, addresses and logs, so look before you send it.`)}\n`,
     );
+    if (warning) process.stderr.write(`${escaped(warning)}\n`);
   }
   return diagnosis.verdict;
 }

@@ -6,9 +6,9 @@ import { Header } from 'tar/header';
 import { codeOf, InputError, messageOf } from '../../../lib/runtime/errors.ts';
 import type { Evidence } from '../evidence.ts';
 import type { Diagnosis } from '../finding.ts';
-import { contentsOf } from './contents.ts';
+import { contentsOf, mayQuoteSecrets } from './contents.ts';
 import { type Redact, redactor } from './redact.ts';
-import { knownSecrets } from './secrets.ts';
+import { type KnownSecrets, knownSecrets } from './secrets.ts';
 
 const FOLDER = 'rockpool-support';
 const BLOCK_BYTES = 512;
@@ -19,13 +19,20 @@ function textOf(content: string | object, redact: Redact): string {
   return `${JSON.stringify(content, (_, value) => (typeof value === 'string' ? redact(value) : value), 2)}\n`;
 }
 
-async function collect(evidence: Evidence, diagnosis: Diagnosis): Promise<Map<string, string>> {
-  const redact = redactor(await knownSecrets(evidence));
+const whyLeftOut = (gap: string): string => `left out, since ${gap}, so the pods' secrets could not be redacted`;
+
+async function collect(
+  evidence: Evidence,
+  diagnosis: Diagnosis,
+  { values, gap }: KnownSecrets,
+): Promise<Map<string, string>> {
+  const redact = redactor(values);
   const files = new Map<string, string>();
   const missing: string[] = [];
   for (const [name, content] of Object.entries(await contentsOf(evidence, diagnosis))) {
     try {
-      files.set(name, textOf(await content(), redact));
+      if (gap && mayQuoteSecrets(name)) missing.push(`${name}: ${redact(whyLeftOut(gap))}\n`);
+      else files.set(name, textOf(await content(), redact));
     } catch (error) {
       missing.push(`${name}: ${redact(messageOf(error))}\n`);
     }
@@ -45,11 +52,17 @@ function archiveOf(files: ReadonlyMap<string, string>): Buffer {
   return gzipSync(Buffer.concat([...blocks, Buffer.alloc(2 * BLOCK_BYTES)]));
 }
 
-/** Gives its path. It never replaces a file. */
-export async function writeBundle(evidence: Evidence, diagnosis: Diagnosis, given?: string): Promise<string> {
+export interface Bundle {
+  readonly path: string;
+  readonly warning: string | undefined;
+}
+
+/** It never replaces a file. */
+export async function writeBundle(evidence: Evidence, diagnosis: Diagnosis, given?: string): Promise<Bundle> {
   const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
   const path = resolve(given ?? `rockpool-${diagnosis.node?.slice(0, 100) ?? 'node'}-${time}.tar.gz`);
-  const archive = archiveOf(await collect(evidence, diagnosis));
+  const secrets = await knownSecrets(evidence);
+  const archive = archiveOf(await collect(evidence, diagnosis, secrets));
   const refuse = (error: unknown): never => {
     const why = codeOf(error) === 'EEXIST' ? `${path} exists already` : `Cannot write ${path}: ${messageOf(error)}`;
     throw new InputError(`${why}. Give --bundle another file.`);
@@ -59,5 +72,5 @@ export async function writeBundle(evidence: Evidence, diagnosis: Diagnosis, give
     .writeFile(archive)
     .finally(() => file.close())
     .catch(async (error: unknown) => rm(path).then(() => refuse(error)));
-  return path;
+  return { path, warning: secrets.gap && `The logs and the agent's status are ${whyLeftOut(secrets.gap)}.` };
 }

@@ -15,6 +15,9 @@ import { reportOf } from '../report.ts';
 /** Gives text, or what is to be written as JSON. */
 export type Content = () => Promise<string | object>;
 
+/** Whether a file passes on what programs have said, which could be anything. */
+export const mayQuoteSecrets = (name: string): boolean => name.endsWith('.log') || name === 'status.json';
+
 const LOG_LINES = 1500;
 const COMMAND_TIMEOUT_MS = 15_000;
 

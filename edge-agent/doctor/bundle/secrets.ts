@@ -6,6 +6,12 @@ import { readLocalTrust } from '../../host/local-trust.ts';
 import { dataSchema } from '../checks/pods.ts';
 import type { Evidence } from '../evidence.ts';
 
+export interface KnownSecrets {
+  readonly values: readonly string[];
+  /** Why the pods may have others. */
+  readonly gap: string | undefined;
+}
+
 async function ofAgent(evidence: Evidence): Promise<string[]> {
   const config = await evidence.config();
   const { cloud, proxy, apiServer, store, metrics } = config;
@@ -27,23 +33,25 @@ async function ofBrokenConfig({ configFile }: Evidence): Promise<string[]> {
   return text.match(/(?<![^\s"'[{,])[^\s"',[\]{}]{7,}[^\s"',[\]{}:](?![^\s"',\]}])/g) ?? [];
 }
 
-async function ofPods(evidence: Evidence): Promise<string[]> {
-  const { pods = [], answer } = await evidence.records();
-  return pods.flatMap((pod) => [
-    ...containersOf(pod).flatMap(({ env }) => env.flatMap(({ value }) => value ?? [])),
-    ...referencesOf(pod).flatMap(({ plural, name }) => {
-      const secret = plural === 'secrets' && answer(plural, name, pod.metadata.namespace);
-      const encoded =
-        secret && secret.state === 'held' ? Object.values(dataSchema.parse(secret.object).data ?? {}) : [];
-      return encoded.flatMap((value) => [value, Buffer.from(value, 'base64').toString()]);
-    }),
-  ]);
+async function ofPods(evidence: Evidence): Promise<KnownSecrets> {
+  const { pods, answer, isDamaged } = await evidence.records();
+  if (!pods) return { values: [], gap: "the store does not have this node's pods" };
+  const values = pods.flatMap(containersOf).flatMap(({ env }) => env.flatMap(({ value }) => value ?? []));
+  let gap = isDamaged ? 'the store is damaged' : undefined;
+  for (const pod of pods) {
+    const { namespace } = pod.metadata;
+    for (const { name } of referencesOf(pod).filter(({ plural }) => plural === 'secrets')) {
+      const secret = answer('secrets', name, namespace);
+      if (secret.state === 'unread') gap ??= `Secret ${namespace}/${name} is not in the store`;
+      const encoded = secret.state === 'held' ? Object.values(dataSchema.parse(secret.object).data ?? {}) : [];
+      values.push(...encoded.flatMap((value) => [value, Buffer.from(value, 'base64').toString()]));
+    }
+  }
+  return { values, gap };
 }
 
-/** Those of a store that cannot be read are left to their shapes. */
-export async function knownSecrets(evidence: Evidence): Promise<string[]> {
-  return [
-    ...(await ofAgent(evidence).catch(() => ofBrokenConfig(evidence))),
-    ...(await ofPods(evidence).catch(() => [])),
-  ];
+export async function knownSecrets(evidence: Evidence): Promise<KnownSecrets> {
+  const own = await ofAgent(evidence).catch(() => ofBrokenConfig(evidence));
+  const { values, gap } = await ofPods(evidence).catch(() => ({ values: [], gap: 'the store could not be read' }));
+  return { values: [...own, ...values], gap };
 }

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readFile, stat } from 'node:fs/promises';
+import { readFile, rm, stat } from 'node:fs/promises';
 import { expect, it } from 'vitest';
 import { writeBundle } from '../../../edge-agent/doctor/bundle/bundle.ts';
 import { redactor } from '../../../edge-agent/doctor/bundle/redact.ts';
@@ -8,9 +8,14 @@ import { Patient, podOf } from './patient.ts';
 
 const base64 = (text: string): string => Buffer.from(text).toString('base64');
 
-async function bundleOf(patient: Patient): Promise<(member?: string) => string> {
+async function bundleOf(patient: Patient, warned?: RegExp): Promise<(member?: string) => string> {
   const { evidence } = patient;
-  const path = await writeBundle(evidence, await examine(evidence, 'decisive'), patient.at('support.tar.gz'));
+  const { path, warning } = await writeBundle(
+    evidence,
+    await examine(evidence, 'decisive'),
+    patient.at('support.tar.gz'),
+  );
+  expect(warning).toEqual(warned && expect.stringMatching(warned));
   expect((await stat(path)).mode & 0o777).toBe(0o600);
   return (member) => execFileSync('tar', ['-xOzf', path, ...(member ? [`rockpool-support/${member}`] : [])]).toString();
 }
@@ -67,9 +72,33 @@ it.each([
 ])('quotes no value of a configuration that cannot be used: %j', async (text) => {
   const patient = await Patient.create();
   await patient.write('agent.json', text);
-  const read = await bundleOf(patient);
+  const read = await bundleOf(patient, /could not be read/);
   expect(read('verdict.txt')).toContain('configuration cannot be used');
   expect(read()).not.toMatch(/hunter2-(proxy|token|value)/);
+});
+
+it.each([
+  ['could not be read', (patient: Patient) => rm(patient.at('state/key'))],
+  [
+    "is damaged|does not have this node's pods",
+    (patient: Patient) => patient.write('state/key', base64('k'.repeat(32))),
+  ],
+  [
+    'shop/other is not in',
+    (patient: Patient) => patient.runs(podOf('till', { imagePullSecrets: [{ name: 'other' }] })),
+  ],
+])('leaves out the logs, and says why, if it cannot know the secrets of the pods: %s', async (why, spoil) => {
+  const patient = await Patient.create();
+  await patient.holds('secrets', { metadata: { name: 'safe', namespace: 'shop' }, data: { word: base64('sesame') } });
+  await patient.runs(podOf('till', { imagePullSecrets: [{ name: 'safe' }] }));
+  patient.journal = 'open sesame';
+  patient.status = { apiServer: 'reachable', kubelet: 'heard', store: { writable: true }, network: 'open sesame' };
+  await spoil(patient);
+
+  const read = await bundleOf(patient, new RegExp(why));
+  expect(read()).not.toContain('sesame');
+  expect(read('missing.txt')).toMatch(/^kubelet.log: left out, since/m);
+  expect(JSON.parse(read('config.json'))).toMatchObject({ node: 'till' });
 });
 
 it('replaces no file', async () => {
