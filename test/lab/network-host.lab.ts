@@ -46,7 +46,7 @@ async function bootWithUnit(): Promise<Machine> {
   return machine;
 }
 
-test("under the agent's unit all of it can be set up, and wireguard-go outlives a restart and a stop", async () => {
+test("under the agent's unit all of it can be set up, and wireguard-go outlives a stop but not a hang", async () => {
   const machine = await bootWithUnit();
   const sh = (...lines: string[]): Promise<string> => machine.run(script(...lines));
   const status = `systemctl show --value --property=StatusText ${AGENT_UNIT}`;
@@ -64,6 +64,12 @@ test("under the agent's unit all of it can be set up, and wireguard-go outlives 
 
   expect(await sh(`systemctl restart ${AGENT_UNIT}`, status, tunnel)).toBe(`active\n${before}`);
   expect(await sh(`systemctl stop ${AGENT_UNIT}`, tunnel)).toBe(before);
+
+  const processes = `grep -lsx wireguard-go /proc/[0-9]*/comm | cut -d/ -f3`;
+  const hung = (await sh(processes)).trim();
+  expect(await sh(`kill -STOP ${hung}`, `systemctl start ${AGENT_UNIT}`, status)).toBe('active\n');
+  expect((await sh(tunnel)).split('\n').slice(1)).toEqual(before.split('\n').slice(1));
+  expect(await sh(processes)).toMatch(new RegExp(`^(?!${hung}\n)\\d+\n$`));
 });
 
 test("with the bridge option a pool's pods reach each other directly, with the uplink down and after DHCP too", async () => {

@@ -23,6 +23,9 @@ export class MissingProgram extends InputError {
   }
 }
 
+/** The program was ended for taking too long. */
+export class NoAnswer extends Error {}
+
 export interface CommandOptions {
   readonly input?: string;
   readonly signal?: AbortSignal;
@@ -38,7 +41,7 @@ export function command(program: string, args: readonly string[], options: Comma
       if (!error) return resolve(stdout);
       if (codeOf(error) === 'ENOENT') return reject(new MissingProgram(program));
       const complaint = stderr.trim().split('\n').slice(0, 4).join('; ') || (error.killed ? 'no answer' : error.code);
-      reject(new Error(`${[program, ...args.slice(0, 4)].join(' ')}: ${complaint}`));
+      reject(new (error.killed ? NoAnswer : Error)(`${[program, ...args.slice(0, 4)].join(' ')}: ${complaint}`));
     });
     // A program may end without reading its input.
     child.stdin?.on('error', () => {}).end(input);

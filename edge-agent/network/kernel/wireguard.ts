@@ -1,19 +1,18 @@
 // The tunnel: the kernel's WireGuard where there is one, and wireguard-go otherwise. `wg` speaks to both.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { codeOf } from '../../../lib/runtime/errors.ts';
 import { keyPath, loadEndpoint, readPublicKey } from '../key.ts';
 import { TUNNEL_LINK } from '../names.ts';
 import type { Difference, Driver, Tunnel, TunnelPeer } from '../state.ts';
-import { command, ENVIRONMENT, MissingProgram } from './command.ts';
+import { command, NoAnswer } from './command.ts';
 import { inTurn, NO_DIFFERENCE } from './difference.ts';
-import { deleteLink, readLink, setUpLink, spreadReceiving } from './links.ts';
+import { deleteLink, type Link, readLink, setUpLink } from './links.ts';
+import { endWireguardGo, startWireguardGo } from './wireguard-go.ts';
 
 /** WireGuard gives up a session that is older than this. */
 const SESSION_SECONDS = 180;
-const START_MS = 20_000;
+/** A wireguard-go that takes longer to list its peers has hung. */
+const ANSWER_MS = 10_000;
 /** Hundreds of peers are too many for a command line. This is in memory, so that a full disk stops no failover. */
 const PEERS_FILE = `/run/wireguard/${TUNNEL_LINK}.peers`;
 
@@ -61,27 +60,33 @@ export function parseDump(dump: string, nowSeconds: number): TunnelReading {
 /** Undefined when there is no tunnel, or nothing behind its link. */
 export async function readTunnel(signal?: AbortSignal): Promise<TunnelReading | undefined> {
   try {
-    return parseDump(await command('wg', ['show', TUNNEL_LINK, 'dump'], { signal }), Math.floor(Date.now() / 1000));
+    const dump = await command('wg', ['show', TUNNEL_LINK, 'dump'], { signal, timeoutMs: ANSWER_MS });
+    return parseDump(dump, Math.floor(Date.now() / 1000));
   } catch (error) {
     if (error instanceof Error && /No such device|not supported/.test(error.message)) return undefined;
     throw error;
   }
 }
 
-/** It forks, and in a session of its own it outlives the agent. It ends when its link is deleted. */
-async function startInUserspace(): Promise<void> {
-  const options = { env: ENVIRONMENT, detached: true, cwd: '/', timeout: START_MS, stdio: 'ignore' } as const;
-  const [status] = await once(spawn('wireguard-go', [TUNNEL_LINK], options), 'exit').catch((error: unknown) => {
-    throw codeOf(error) === 'ENOENT' ? new MissingProgram('wireguard-go') : error;
+const isInUserspace = ({ linkinfo }: Link): boolean => linkinfo?.info_kind === 'tun';
+
+/** Undefined too if wireguard-go has hung, so that the tunnel is made anew. */
+function readUnlessHung(link: Link, signal: AbortSignal): Promise<TunnelReading | undefined> {
+  return readTunnel(signal).catch((error: unknown) => {
+    if (error instanceof NoAnswer && isInUserspace(link)) return undefined;
+    throw error;
   });
-  if (status === 0) return spreadReceiving(TUNNEL_LINK);
-  throw new Error('The kernel has no WireGuard, and wireguard-go failed. It needs /dev/net/tun and /run/wireguard.');
+}
+
+function removeLink(link: Link | undefined): Difference {
+  const { changes, apply } = deleteLink(link);
+  return { changes, apply: link && isInUserspace(link) ? () => apply().then(() => endWireguardGo()) : apply };
 }
 
 const makeLink: Difference = {
   changes: [MAKE_TUNNEL],
   async apply() {
-    await command('ip', ['link', 'add', TUNNEL_LINK, 'type', 'wireguard']).catch(startInUserspace);
+    await command('ip', ['link', 'add', TUNNEL_LINK, 'type', 'wireguard']).catch(startWireguardGo);
   },
 };
 
@@ -153,8 +158,8 @@ export function tunnelDriver(stateDir: string): Driver {
     concern: ({ tunnel }) => tunnel,
     async compare({ tunnel }, signal) {
       const link = await readLink(TUNNEL_LINK, signal);
-      if (!tunnel) return deleteLink(link);
-      const found = link && (await readTunnel(signal));
+      if (!tunnel) return removeLink(link);
+      const found = link && (await readUnlessHung(link, signal));
       return inTurn(
         found ? NO_DIFFERENCE : inTurn(deleteLink(link), makeLink),
         await identify(tunnel, found, stateDir),
