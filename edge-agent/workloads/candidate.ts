@@ -3,6 +3,7 @@ import { access, constants } from 'node:fs/promises';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { hasStatus } from '../../lib/kube/status.ts';
 import { describeChanges } from '../../lib/protocol/workloads/changes.ts';
+import { isTooDeep } from '../../lib/protocol/workloads/nesting.ts';
 import { selects } from '../../lib/protocol/workloads/placement.ts';
 import {
   revisionOf,
@@ -75,7 +76,14 @@ async function findPredecessor(
   await access(folder.path, constants.W_OK).catch(() => {
     throw new Obstacle(`the agent cannot write to ${folder.path}; run "rockpool join" on the node again`);
   });
-  const [found, another] = (await folder.occupants()).filter(
+  const occupants = await folder.occupants();
+  const unread = occupants.find(({ excess, text }) => excess && (text?.includes(name) ?? true));
+  if (unread) {
+    throw new Obstacle(
+      `${unread.file} in ${folder.path} may claim this pod, and is over a limit (${unread.excess}); mend or remove it`,
+    );
+  }
+  const [found, another] = occupants.filter(
     ({ file, pod }) =>
       file === (known ?? ownFileOf(name)) || (pod?.metadata.name === name && pod.metadata.namespace === namespace),
   );
@@ -105,7 +113,7 @@ export async function makeCandidate(
   signal: AbortSignal,
 ): Promise<Candidate | undefined> {
   const set = await readOwnSet(client, name, node, signal);
-  if (!set || revisionOf(set.spec.template) !== revision) return undefined;
+  if (!set || isTooDeep(set.spec.template) || revisionOf(set.spec.template) !== revision) return undefined;
   const pod = podOf(set, node.metadata.name);
   const text = textOf(pod);
   const predecessor = await findPredecessor(folder, set, knownFile);

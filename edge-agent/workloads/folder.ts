@@ -2,10 +2,12 @@
 import { isUtf8 } from 'node:buffer';
 import { open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parseAllDocuments } from 'yaml';
+import { Composer } from 'yaml';
 import { z } from 'zod';
+import { isTooDeep, MAX_POD_DEPTH } from '../../lib/protocol/workloads/nesting.ts';
 import { textMapSchema } from '../../lib/protocol/workloads/placement.ts';
 import { readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
+import { DocumentError, tokensOf } from '../../lib/runtime/user-syntax.ts';
 import { readUserText } from '../../lib/runtime/user-text.ts';
 import { REVISION_ANNOTATION } from './manifests.ts';
 
@@ -22,17 +24,21 @@ export interface Occupant {
   readonly text: string | undefined;
   /** Undefined if it holds no pod. */
   readonly pod: z.infer<typeof podSchema> | undefined;
+  /** The limit that it is over. It was then not read, though kubelet may find a pod in it. */
+  readonly excess?: string;
   readonly isOurs: boolean;
 }
 
 /** As lenient as kubelet, which takes UTF-16, a key given twice, and the first of several documents. */
-async function podIn(path: string): Promise<Occupant['pod']> {
+async function podIn(path: string): Promise<Pick<Occupant, 'pod' | 'excess'>> {
   try {
-    const text = await readUserText(path, MOST_MEGABYTES);
-    const [first] = parseAllDocuments(text, { logLevel: 'error', uniqueKeys: false, merge: true });
-    return podSchema.parse(first?.toJS());
-  } catch {
-    return undefined;
+    const tokens = tokensOf(await readUserText(path, MOST_MEGABYTES));
+    const [first] = new Composer({ logLevel: 'error', uniqueKeys: false, merge: true }).compose(tokens);
+    const value: unknown = first?.toJS();
+    if (isTooDeep(value)) return { pod: undefined, excess: `this nests over ${MAX_POD_DEPTH} deep` };
+    return { pod: podSchema.parse(value) };
+  } catch (error) {
+    return { pod: undefined, excess: error instanceof DocumentError ? error.message : undefined };
   }
 }
 
@@ -59,8 +65,8 @@ export class ManifestFolder {
       const path = join(this.path, file);
       const bytes = await bytesIn(path);
       if (!bytes) continue;
-      const [text, pod] = [isUtf8(bytes) ? bytes.toString() : undefined, await podIn(path)];
-      found.push({ file, text, pod, isOurs: pod?.metadata.annotations[REVISION_ANNOTATION] !== undefined });
+      const [text, { pod, excess }] = [isUtf8(bytes) ? bytes.toString() : undefined, await podIn(path)];
+      found.push({ file, text, pod, excess, isOurs: pod?.metadata.annotations[REVISION_ANNOTATION] !== undefined });
     }
     return found;
   }

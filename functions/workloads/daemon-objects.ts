@@ -98,6 +98,8 @@ export const revisionSchema = z.object({
 
 /** The reasons for which a container waits that no patience will cure. */
 const TROUBLE = /BackOff$|^Err|Error$|^Invalid/;
+/** One node's word for it goes into the offer on every other. */
+const LONGEST_TROUBLE = 100;
 const statusesSchema = z
   .array(
     z.object({ state: z.object({ waiting: z.object({ reason: z.string().default('') }).optional() }).prefault({}) }),
@@ -138,10 +140,15 @@ export const daemonPodSchema = z
       downSince: containers?.holds ? undefined : containers?.since,
       trouble: [...status.initContainerStatuses, ...status.containerStatuses]
         .map(({ state }) => state.waiting?.reason)
-        .find((reason) => reason && TROUBLE.test(reason)),
+        .find((reason) => reason && TROUBLE.test(reason))
+        ?.slice(0, LONGEST_TROUBLE),
     };
   });
 export type DaemonPod = z.infer<typeof daemonPodSchema>;
+
+export function daemonWorkload({ metadata: { namespace, name } }: DaemonSet) {
+  return { kind: 'DaemonSet', namespace, name } as const;
+}
 
 export function isMeantFor({ spec }: DaemonSet, { name, labels }: NodeView): boolean {
   const { nodeName = name, nodeSelector, affinity } = spec.template.spec;

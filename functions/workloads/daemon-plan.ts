@@ -1,8 +1,9 @@
 // Decides which of a DaemonSet's old pods to take now. No I/O.
 import { UPGRADE_ANNOTATION, UPGRADE_MODES, type UpgradeMode } from '../../lib/protocol/workloads/offers.ts';
-import { barringTaint, type DaemonPod, type DaemonSet, isMeantFor } from './daemon-objects.ts';
+import { barringTaint, type DaemonPod, type DaemonSet, daemonWorkload, isMeantFor } from './daemon-objects.ts';
 import type { NodeView } from './nodes.ts';
 import { named, type Progress } from './progress.ts';
+import { hasRoom, MOST_OFFERS } from './room.ts';
 import { limitOf, nextTurns } from './turns.ts';
 
 /** As a Deployment's progress deadline is by default. */
@@ -48,6 +49,8 @@ interface Place extends NodeView {
   readonly old: DaemonPod | undefined;
   readonly fresh: DaemonPod | undefined;
   readonly barredBy: string | undefined;
+  /** It has no room for the offer that it needs. */
+  readonly isFull: boolean;
 }
 
 export interface DaemonPlan extends Progress {
@@ -58,7 +61,7 @@ export interface DaemonPlan extends Progress {
   readonly watch: readonly string[];
 }
 
-function placesOf({ set, nodes, outdated, updated = [] }: DaemonFacts): Place[] {
+function placesOf({ set, mode, nodes, outdated, updated = [] }: DaemonFacts): Place[] {
   const [old, fresh] = [outdated, updated].map((pods) => new Map(pods.map((pod) => [pod.node, pod])));
   return nodes
     .filter((node) => isMeantFor(set, node))
@@ -67,6 +70,7 @@ function placesOf({ set, nodes, outdated, updated = [] }: DaemonFacts): Place[] 
       old: old?.get(node.name),
       fresh: fresh?.get(node.name),
       barredBy: barringTaint(set, node),
+      isFull: mode === 'approve' && !hasRoom(node, daemonWorkload(set)),
     }))
     .filter(({ old, fresh, reachable, barredBy }) => old || fresh || (reachable && !barredBy));
 }
@@ -78,6 +82,11 @@ function faultOf({ fresh, reachable, cordoned }: Place, now: number): string | u
 
 function restingProgress(left: readonly Place[], mode: UpgradeMode): Progress {
   if (left.length === 0) return { phase: 'Complete', message: 'Every node has the current revision.' };
+  const full = left.filter(({ isFull }) => isFull);
+  if (full.length > 0) {
+    const message = `${MOST_OFFERS.DaemonSet} other DaemonSets wait for approval on ${named(full)}, which is the limit. Approve some there.`;
+    return { phase: 'Blocked', message };
+  }
   if (mode === 'approve')
     return { phase: 'AwaitingApproval', message: `Waiting for "rockpool upgrade" on ${named(left)}.` };
   const barred = left.find(({ reachable }) => reachable);
@@ -98,10 +107,10 @@ export function planDaemonSet(facts: DaemonFacts): DaemonPlan {
   const failing = places.filter((place) => faultOf(place, now));
   const [first] = failing;
   const fault = first && `The new pod fails on ${named(failing)}: ${faultOf(first, now)}.`;
-  const offer = (mode === 'approve' ? left : []).flatMap(({ name: node, old: pod, reachable, barredBy }) => {
+  const offer = (mode === 'approve' ? left : []).flatMap(({ name: node, old: pod, reachable, barredBy, isFull }) => {
     const held =
       fault ?? (reachable && barredBy ? `The taint ${barredBy} would keep the new pod off this node.` : undefined);
-    return pod && !pod.leaving ? { node, pod, ...(held && { held }) } : [];
+    return pod && !pod.leaving && !isFull ? { node, pod, ...(held && { held }) } : [];
   });
   if (fault) {
     const message = `${fault} No more pods are taken. Apply a fixed revision, or cordon a node that is itself at fault.`;

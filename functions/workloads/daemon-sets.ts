@@ -8,17 +8,21 @@ import {
   type UpgradeMode,
 } from '../../lib/protocol/workloads/offers.ts';
 import { forEachLimited } from '../../lib/runtime/tasks.ts';
-import { type DaemonPod, type DaemonSet, daemonPodSchema, HASH_LABEL, revisionSchema } from './daemon-objects.ts';
+import {
+  type DaemonPod,
+  type DaemonSet,
+  daemonPodSchema,
+  daemonWorkload,
+  HASH_LABEL,
+  revisionSchema,
+} from './daemon-objects.ts';
 import { type DaemonPlan, planDaemonSet, setupOf } from './daemon-plan.ts';
 import { announce, isMoving, type Pass, type Phase, type Progress, phaseSchema } from './progress.ts';
+import { fitted } from './room.ts';
 
 export const DAEMON_SETS_PATH = '/apis/apps/v1/daemonsets';
 
 const COMPLETE: Progress = { phase: 'Complete', message: 'Every node has the current revision.' };
-
-export function daemonWorkload({ metadata: { namespace, name } }: DaemonSet) {
-  return { kind: 'DaemonSet', namespace, name } as const;
-}
 
 function conditionOf({ status }: DaemonSet): DaemonSet['status']['conditions'][number] | undefined {
   return status.conditions.find(({ type }) => type === UPGRADED_CONDITION);
@@ -103,7 +107,7 @@ async function advance(
   const offers = plan.offer.map(({ node, pod, held }): [string, DaemonOffer] => {
     const old = templates.get(pod.hash ?? '');
     const changes = old ? describeChanges(old, templates.get(revision)) : [];
-    return [node, { ...daemonWorkload(set), revision, pod: pod.uid, changes, ...(held && { held }) }];
+    return [node, fitted({ ...daemonWorkload(set), revision, pod: pod.uid, changes, ...(held && { held }) })];
   });
   return { ...plan, offers: new Map(offers) };
 }

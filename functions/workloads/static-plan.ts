@@ -1,4 +1,5 @@
 // Decides which nodes are to get ready for a StaticPodSet's revision, and whose turn it is to try it. No I/O.
+import { isTooDeep, MAX_POD_DEPTH } from '../../lib/protocol/workloads/nesting.ts';
 import {
   offerAt,
   offerKey,
@@ -10,6 +11,7 @@ import { selects } from '../../lib/protocol/workloads/placement.ts';
 import { revisionOf, type StaticPodSet } from '../../lib/protocol/workloads/static-pod-set.ts';
 import type { NodeView } from './nodes.ts';
 import { named, type Progress } from './progress.ts';
+import { hasRoom, MOST_OFFERS } from './room.ts';
 import { limitOf, nextTurns } from './turns.ts';
 
 /** Until a revision has worked somewhere, only this many more nodes than may change at once download it. */
@@ -19,6 +21,8 @@ interface Member extends NodeView {
   /** Of the current revision only. */
   readonly report: StaticPodReport | undefined;
   readonly offer: StaticPodOffer | undefined;
+  /** It has no room for an offer. */
+  readonly isFull: boolean;
 }
 
 export interface StaticPlan extends Progress {
@@ -33,13 +37,18 @@ export interface StaticPlan extends Progress {
 }
 
 function membersOf({ metadata: { name }, spec }: StaticPodSet, revision: string, nodes: readonly NodeView[]): Member[] {
-  const key = offerKey({ kind: 'StaticPodSet', name });
+  const workload = { kind: 'StaticPodSet', name } as const;
+  const key = offerKey(workload);
+  const reason = `it has ${MOST_OFFERS.StaticPodSet} other StaticPodSets, which is the limit`;
   return nodes
     .filter(({ pool, labels }) => pool && selects(spec.nodeSelector, labels))
-    .map((node) => {
+    .map((node): Member => {
+      if (!hasRoom(node, workload)) {
+        return { ...node, report: { name, revision, state: 'blocked', reason }, offer: undefined, isFull: true };
+      }
       const report = reportsIn(node.annotations).find((each) => each.name === name && each.revision === revision);
       const offer = offerAt(node.annotations, key);
-      return { ...node, report, offer: offer?.kind === 'StaticPodSet' ? offer : undefined };
+      return { ...node, report, offer: offer?.kind === 'StaticPodSet' ? offer : undefined, isFull: false };
     });
 }
 
@@ -84,6 +93,19 @@ export function planStaticPodSet(
   nodes: readonly NodeView[],
   promised: readonly string[],
 ): StaticPlan {
+  if (isTooDeep(set.spec.template)) {
+    const message = `The template nests over ${MAX_POD_DEPTH} deep, as no pod does. Mend it. The nodes keep what they have.`;
+    return {
+      phase: 'Invalid',
+      message,
+      revision: '',
+      nodes: 0,
+      updated: 0,
+      changing: [],
+      offers: new Map(),
+      watch: [],
+    };
+  }
   const { name, generation } = set.metadata;
   const revision = revisionOf(set.spec.template);
   const members = membersOf(set, revision, nodes);
@@ -92,7 +114,8 @@ export function planStaticPodSet(
   const limit = limitOf(set.spec.maxUnavailable, members.filter(({ reachable }) => reachable).length) ?? 1;
   const isOffered = ({ offer }: Member): boolean => offer?.revision === revision;
 
-  const open = failed.length > 0 ? [] : members.filter((member) => !isIn(member, 'running', 'reverted'));
+  const open =
+    failed.length > 0 ? [] : members.filter((member) => !member.isFull && !isIn(member, 'running', 'reverted'));
   const present = open.filter(({ reachable }) => reachable);
   const inOrder = present.toSorted(
     (a, b) => Number(a.cordoned) - Number(b.cordoned) || Number(isOffered(b)) - Number(isOffered(a)),

@@ -36,7 +36,7 @@ function statusFor({ metadata, status }: StoredSet, plan: StaticPlan, now: numbe
   const isProvenAndResting = updated > 0 && (reason === 'NodesAway' || reason === 'Blocked');
   const truths = {
     Ready: reason === 'Complete' || reason === 'AwaitingApproval' || isProvenAndResting,
-    Stalled: reason === 'Halted',
+    Stalled: reason === 'Halted' || reason === 'Invalid',
   };
   const conditions = Object.entries(truths).map(([type, holds]) => {
     const word = holds ? 'True' : 'False';

@@ -1,4 +1,5 @@
 // The sweep's part in upgrading DaemonSets and static pods. With nothing to do it costs two small lists.
+import { randomInt } from 'node:crypto';
 import { ignoreNotFound, type KubeClient } from '../../lib/kube/client.ts';
 import { hasFeature } from '../../lib/operator/features.ts';
 import { offerKey, type Workload, workloadId } from '../../lib/protocol/workloads/offers.ts';
@@ -7,8 +8,8 @@ import { monotonicNow, sleep } from '../../lib/runtime/tasks.ts';
 import type { Platform } from '../platform/ports.ts';
 import type { Sightings } from '../pools/sightings.ts';
 import type { Cluster, Pool } from '../registry/items.ts';
-import { type DaemonSet, daemonSetSchema } from './daemon-objects.ts';
-import { DAEMON_SETS_PATH, daemonWorkload, reconcileDaemonSet } from './daemon-sets.ts';
+import { type DaemonSet, daemonSetSchema, daemonWorkload } from './daemon-objects.ts';
+import { DAEMON_SETS_PATH, reconcileDaemonSet } from './daemon-sets.ts';
 import { ridersIn } from './metered.ts';
 import { Nodes } from './nodes.ts';
 import type { Pass } from './progress.ts';
@@ -28,6 +29,12 @@ export interface PassResult {
 
 type Due = readonly string[] | undefined;
 
+/** A sweep may run out of time, and the next must not leave out the same ones. */
+function fromAnywhere<T>(sets: readonly T[]): T[] {
+  const first = randomInt(Math.max(1, sets.length));
+  return [...sets.slice(first), ...sets.slice(0, first)];
+}
+
 /** `seen` is what earlier passes of the same sweep made of each version of a DaemonSet. */
 export async function passOver(pass: Pass, seen = new Map<string | undefined, Due>()): Promise<PassResult> {
   const { client, nodes, signal } = pass;
@@ -37,20 +44,25 @@ export async function passOver(pass: Pass, seen = new Map<string | undefined, Du
     if (!seen.has(version)) seen.set(version, await reconcileDaemonSet(pass, set));
     return seen.get(version);
   };
-  const daemonSets = await client.list(DAEMON_SETS_PATH, daemonSetSchema, { signal });
-  const staticPodSets =
-    (await client.list(STATIC_POD_SETS_PATH, storedSetSchema, { signal }).catch(ignoreNotFound)) ?? [];
-  const jobs: { workload: Workload; run: () => Promise<Due> }[] = [
-    ...daemonSets.map((set) => ({ workload: daemonWorkload(set), run: () => ifChanged(set) })),
-    ...staticPodSets.map((set) => ({ workload: staticWorkload(set), run: () => reconcileStaticPodSet(pass, set) })),
-  ];
   const errors: Error[] = [];
   let watch: string[] | undefined;
-  for (const { workload, run } of jobs) {
-    const due = await run().catch((cause: unknown) => void errors.push(new Error(workloadId(workload), { cause })));
+  const attempt = async (workload: Workload, reconciling: Promise<Due>): Promise<void> => {
+    const due = await reconciling.catch(
+      (cause: unknown) => void errors.push(new Error(workloadId(workload), { cause })),
+    );
     if (due) watch = [...(watch ?? []), ...due.slice(0, MOST_WATCHED)];
-  }
-  await nodes.keepOnly(new Set(jobs.map(({ workload }) => offerKey(workload))), signal);
+  };
+
+  // DaemonSets come last, since their lists of pods can take all the time that a sweep has.
+  const staticPodSets =
+    (await client.list(STATIC_POD_SETS_PATH, storedSetSchema, { signal }).catch(ignoreNotFound)) ?? [];
+  for (const set of fromAnywhere(staticPodSets)) await attempt(staticWorkload(set), reconcileStaticPodSet(pass, set));
+  const daemonSets = await client.list(DAEMON_SETS_PATH, daemonSetSchema, { signal });
+  const keys = [...staticPodSets.map(staticWorkload), ...daemonSets.map(daemonWorkload)].map(offerKey);
+  await nodes.keepOnly(new Set(keys), signal).catch((cause: unknown) => {
+    errors.push(new Error('the offers of workloads that are gone', { cause }));
+  });
+  for (const set of fromAnywhere(daemonSets)) await attempt(daemonWorkload(set), ifChanged(set));
   return { watch, errors };
 }
 

@@ -52,7 +52,8 @@ function checkLength(text: string): void {
   }
 }
 
-function* tokensOf(text: string): Generator<CST.Token> {
+/** Throws a `DocumentError` at the first limit that is passed. */
+export function* tokensOf(text: string): Generator<CST.Token> {
   checkLength(text);
   const parser = new Parser();
   let documents = 0;

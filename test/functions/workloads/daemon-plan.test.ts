@@ -2,7 +2,9 @@ import { describe, expect, it } from 'vitest';
 import { type DaemonPod, daemonSetSchema } from '../../../functions/workloads/daemon-objects.ts';
 import { planDaemonSet, setupOf } from '../../../functions/workloads/daemon-plan.ts';
 import type { NodeView } from '../../../functions/workloads/nodes.ts';
-import { nodeView } from './nodes.ts';
+import { fitted } from '../../../functions/workloads/room.ts';
+import { offerKey } from '../../../lib/protocol/workloads/offers.ts';
+import { crowd, nodeView } from './nodes.ts';
 
 const NOW = 3_600_000;
 
@@ -147,4 +149,25 @@ it.each<[Shape, string]>([
   [{ maxUnavailable: 'half' }, '1 or more'],
 ])('the set-up %j is explained', (shape, fix) => {
   expect(setupOf(daemonSet(shape))).toEqual({ mistake: expect.stringContaining(fix) });
+});
+
+it('makes no offer on a node where twenty DaemonSets wait, unless it is one of them', () => {
+  const annotations = crowd('DaemonSet', 20);
+  const own = { ...annotations, [offerKey({ kind: 'DaemonSet', namespace: 'shop', name: 'till' })]: '' };
+  const scene = { a: ['old', { annotations }], b: ['old', { annotations: own }], c: 'old' } satisfies Parameters<
+    typeof plan
+  >[0];
+  expect(plan(scene, { mode: 'approve' })).toMatchObject({
+    phase: 'Blocked',
+    message: expect.stringContaining('20 other DaemonSets wait for approval on a,'),
+    offer: [{ node: 'b' }, { node: 'c' }],
+  });
+  expect(plan(scene).take).toEqual(['a']);
+});
+
+it("cuts an offer's changes to the limit of its size", () => {
+  const offer = { kind: 'DaemonSet', namespace: 'shop', name: 'till', revision: 'r', pod: 'p' } as const;
+  const line = 'é'.repeat(480);
+  expect(fitted({ ...offer, changes: [line] }).changes).toEqual([line]);
+  expect(fitted({ ...offer, changes: Array(12).fill(line) }).changes).toEqual([...Array(4).fill(line), 'and more']);
 });

@@ -3,7 +3,7 @@ import type { NodeView } from '../../../functions/workloads/nodes.ts';
 import { planStaticPodSet } from '../../../functions/workloads/static-plan.ts';
 import { offerKey, REPORTS_ANNOTATION, type StaticPodReport } from '../../../lib/protocol/workloads/offers.ts';
 import { revisionOf, staticPodSetSchema } from '../../../lib/protocol/workloads/static-pod-set.ts';
-import { nodeView } from './nodes.ts';
+import { crowd, nodeView } from './nodes.ts';
 
 const workload = { kind: 'StaticPodSet', name: 'gateway' } as const;
 const AWAY = { reachable: false };
@@ -21,9 +21,9 @@ function plan(scene: Record<string, State | [State, Partial<NodeView>]>, setting
       ...settings,
     },
   });
-  const revision = revisionOf(set.spec.template);
   const nodes = Object.entries(scene).map(([name, row]) => {
     const [state, changes] = typeof row === 'string' ? [row, {}] : row;
+    const revision = revisionOf(set.spec.template);
     const annotations = {
       [offerKey(workload)]: JSON.stringify({ ...workload, revision, go: state.endsWith('turn') }),
       [REPORTS_ANNOTATION]: JSON.stringify([{ name: 'gateway', revision, state: state.split(',')[0], reason: 'why' }]),
@@ -82,4 +82,20 @@ test('only selected nodes of a pool count', () => {
     { nodeSelector: { matchLabels: labels } },
   );
   expect(scene).toMatchObject({ nodes: 1, offered: ['a'] });
+});
+
+test('a template that nests too deep is invalid', () => {
+  const spec = { containers: [], deep: JSON.parse('['.repeat(9000) + ']'.repeat(9000)) };
+  const template = { metadata: { namespace: 'x' }, spec };
+  expect(plan({}, { template })).toMatchObject({ phase: 'Invalid', message: expect.stringContaining('over 64 deep') });
+});
+
+test('a node that is full of StaticPodSets is blocked, and DaemonSets take none of their room', () => {
+  const full = { annotations: crowd('StaticPodSet', 100) };
+  const busy = { annotations: { ...crowd('StaticPodSet', 99), ...crowd('DaemonSet', 20) } };
+  expect(plan({ a: ['unasked', full], b: ['unasked', busy] }).offered).toEqual(['b']);
+  expect(plan({ a: ['unasked', full], b: 'running' })).toMatchObject({
+    phase: 'Blocked',
+    message: expect.stringContaining('on a: it has 100 other StaticPodSets'),
+  });
 });
