@@ -5,7 +5,7 @@ import { LeaseLostError } from '../../cluster-agent/kube/lease.ts';
 import { DamagedError } from '../../cluster-agent/state/secrets.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { StatusError } from '../../lib/kube/status.ts';
-import { loadKubeconfig } from '../../lib/operator/kubeconfig.ts';
+import { type Kubeconfigs, loadKubeconfig } from '../../lib/operator/kubeconfig.ts';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
 import { Scope } from '../../lib/runtime/tasks.ts';
 import { layoutOf } from '../../local/fleet/layout.ts';
@@ -20,8 +20,9 @@ export function namesCluster({ kubeconfig, context, dir }: KubeOptions): boolean
   return Boolean(kubeconfig ?? context ?? dir);
 }
 
-function kubeconfigOf({ kubeconfig, dir }: KubeOptions): string {
-  const usual = process.env.KUBECONFIG?.split(delimiter).find(Boolean) ?? join(homedir(), '.kube', 'config');
+function kubeconfigOf({ kubeconfig, dir }: KubeOptions): Kubeconfigs {
+  const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
+  const usual = listed.length > 0 ? listed : join(homedir(), '.kube', 'config');
   return kubeconfig ?? (dir ? layoutOf(dir).adminKubeconfig : usual);
 }
 

@@ -1,11 +1,12 @@
-// Finds a context's cluster and user in a kubeconfig. As with kubectl, other contexts may be unfinished.
-import { dirname, resolve } from 'node:path';
+// Finds a context's cluster and user in one or more kubeconfigs. As with kubectl, other contexts may be unfinished.
+import { stat } from 'node:fs/promises';
+import { delimiter, dirname, resolve } from 'node:path';
 import type { Cluster, User } from '@kubernetes/client-node';
 import { z } from 'zod';
 import { kubeConnectionSchema } from '../kube/client.ts';
-import { InputError } from '../runtime/errors.ts';
+import { codeOf, InputError } from '../runtime/errors.ts';
 import { nearestName } from '../runtime/spelling.ts';
-import { readLocatedFile } from '../runtime/user-file.ts';
+import { type Located, readLocatedFile } from '../runtime/user-file.ts';
 import { readUserText } from '../runtime/user-text.ts';
 
 /** kubectl writes what is unset as `null` or as `""`. */
@@ -101,37 +102,69 @@ async function userOf(given: z.infer<typeof userSchema>, folder: string, refuse:
   };
 }
 
-/** Uses the file's current context unless one is named. Paths in the file count from its own folder. */
-export async function readContext(path: string, named: string | undefined): Promise<ChosenContext> {
-  const { value: file, placeOf } = await readLocatedFile(path, fileSchema);
-  const under =
-    (...start: Path): Refuse =>
-    (keys, cause) =>
-      new InputError(`${placeOf([...start, ...keys])}: ${cause}`);
-  const refuse = under();
+type File = Located<z.infer<typeof fileSchema>> & { readonly folder: string };
 
-  const names = file.contexts.map((context) => context.name);
+/** As kubectl does, it passes over those of several files that are missing or empty. */
+async function readFiles(paths: readonly string[]): Promise<[File, ...File[]]> {
+  const files: File[] = [];
+  for (const path of paths) {
+    const isVoid = await stat(path).then(
+      (stats) => stats.isFile() && stats.size === 0,
+      (error: unknown) => codeOf(error) === 'ENOENT',
+    );
+    if (!isVoid || paths.length === 1)
+      files.push({ ...(await readLocatedFile(path, fileSchema)), folder: dirname(path) });
+  }
+  const [first, ...rest] = files;
+  if (!first) throw new InputError(`${paths.join(delimiter)}: each of these files is missing or empty.`);
+  return [first, ...rest];
+}
+
+function refuseIn({ placeOf }: File, ...start: Path): Refuse {
+  return (keys, cause) => new InputError(`${placeOf([...start, ...keys])}: ${cause}`);
+}
+
+/** The first entry of that name, whole: kubectl does not merge the entries of two files. */
+function find<K extends 'contexts' | 'clusters' | 'users'>(files: readonly File[], list: K, name: string | undefined) {
+  for (const file of files) {
+    const index = file.value[list].findIndex((entry) => entry.name === name);
+    const entry: File['value'][K][number] | undefined = file.value[list][index];
+    if (entry) return { entry, file, at: [list, index] };
+  }
+  return undefined;
+}
+
+/** Uses the first current context of the files, unless one is named. Paths in a file count from its own folder. */
+export async function readContext(paths: readonly string[], named: string | undefined): Promise<ChosenContext> {
+  const files = await readFiles(paths);
+  const current = files.find(({ value }) => value['current-context']) ?? files[0];
+  const refuse = refuseIn(current);
+  const names = [...new Set(files.flatMap(({ value }) => value.contexts.map((context) => context.name)))];
   if (names.length === 0) throw refuse([], 'it has no contexts. Is it a kubeconfig?');
-  const chosen = named || file['current-context'] || (names.length === 1 ? names[0] : undefined);
-  const index = chosen === undefined ? -1 : names.indexOf(chosen);
-  if (index < 0) {
+  const chosen = named || current.value['current-context'] || (names.length === 1 ? names[0] : undefined);
+  const context = find(files, 'contexts', chosen);
+  if (!context) {
     const missing = chosen ? `context "${chosen}"` : 'current context';
     throw refuse([named ? 'contexts' : 'current-context'], `it has no ${missing}. Choose from: ${names.join(', ')}`);
   }
 
-  const wanted = file.contexts[index]?.context;
-  const clusterAt = file.clusters.findIndex((entry) => entry.name === wanted?.cluster);
-  const userAt = file.users.findIndex((entry) => entry.name === wanted?.user);
-  const [cluster, user] = [file.clusters[clusterAt], file.users[userAt]];
+  const wanted = context.entry.context;
+  const [cluster, user] = [find(files, 'clusters', wanted?.cluster), find(files, 'users', wanted?.user)];
   if (!cluster || !user) {
-    const part = cluster ? 'user' : 'cluster';
-    throw refuse(['contexts', index, 'context', part], `context "${chosen}" names no ${part} that the file defines`);
+    const [part, where] = [cluster ? 'user' : 'cluster', files.length > 1 ? 'any of the files' : 'the file'];
+    throw refuseIn(context.file, ...context.at)(
+      ['context', part],
+      `context "${chosen}" names no ${part} that ${where} defines`,
+    );
   }
-  const folder = dirname(path);
+  const [inCluster, inUser] = [
+    refuseIn(cluster.file, ...cluster.at, 'cluster'),
+    refuseIn(user.file, ...user.at, 'user'),
+  ];
   return {
-    cluster: { name: cluster.name, ...clusterOf(cluster.cluster, folder, under('clusters', clusterAt, 'cluster')) },
-    user: { name: user.name, ...(await userOf(user.user, folder, under('users', userAt, 'user'))) },
-    plugin: user.user.exec,
-    place: placeOf(['users', userAt]),
+    cluster: { name: cluster.entry.name, ...clusterOf(cluster.entry.cluster, cluster.file.folder, inCluster) },
+    user: { name: user.entry.name, ...(await userOf(user.entry.user, user.file.folder, inUser)) },
+    plugin: user.entry.user.exec,
+    place: user.file.placeOf(user.at),
   };
 }

@@ -28,10 +28,13 @@ export interface KubeContext {
   readonly clues: ContextClues;
 }
 
-/** Uses the file's current context unless one is named. */
-export async function loadContext(path: string, context?: string): Promise<KubeContext> {
+/** One file, or several that are merged as those of `KUBECONFIG` are. */
+export type Kubeconfigs = string | readonly string[];
+
+/** Uses the current context unless one is named. */
+export async function loadContext(paths: Kubeconfigs, context?: string): Promise<KubeContext> {
   try {
-    const chosen = await readContext(path, context);
+    const chosen = await readContext([paths].flat(), context);
     const { cluster, plugin } = chosen;
     const clues = {
       clusterName: cluster.name,
@@ -45,6 +48,6 @@ export async function loadContext(path: string, context?: string): Promise<KubeC
   }
 }
 
-export async function loadKubeconfig(path: string, context?: string): Promise<KubeConnection> {
-  return (await loadContext(path, context)).connection;
+export async function loadKubeconfig(paths: Kubeconfigs, context?: string): Promise<KubeConnection> {
+  return (await loadContext(paths, context)).connection;
 }

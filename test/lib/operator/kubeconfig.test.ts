@@ -1,4 +1,4 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
@@ -44,6 +44,32 @@ test('takes a token from its file, and passes over what only kubectl needs', asy
   await writeFile(join(dir, 'token'), Buffer.from('\ufeffminted\r\n', 'utf16le'));
   const cluster = { 'disable-compression': true, extensions: [], 'proxy-url': '' };
   expect(await load(cluster, { tokenFile: 'token', exec: null })).toEqual({ server, token: 'minted' });
+});
+
+test('merges several files as kubectl does: the first to name a thing wins, and paths count from its folder', async () => {
+  await mkdir(join(dir, 'more'));
+  const contexts = (user: string) => [{ name: user, context: { cluster: 'c', user } }];
+  const files = {
+    blank: '',
+    first: JSON.stringify({ contexts: contexts('u'), users: [{ name: 'u', user: { token: 'first' } }] }),
+    'more/second': JSON.stringify({
+      'current-context': 'u',
+      clusters: [{ name: 'c', cluster: { server, 'certificate-authority': 'ca.crt' } }],
+      users: [{ name: 'u', user: { token: 'second' } }],
+    }),
+    third: JSON.stringify({
+      'current-context': 'v',
+      contexts: contexts('v'),
+      users: [{ name: 'v', user: { as: 'x' } }],
+    }),
+  };
+  for (const [name, text] of Object.entries({ ...files, 'more/ca.crt': 'MORE' }))
+    await writeFile(join(dir, name), text);
+  const paths = ['none', ...Object.keys(files)].map((name) => join(dir, name));
+  expect(await loadKubeconfig(paths)).toEqual({ server, ca: 'MORE', token: 'first' });
+  await expect(loadKubeconfig(paths, 'v')).rejects.toThrow('third:1: Rockpool does not impersonate');
+  await expect(loadKubeconfig(paths, 'w')).rejects.toThrow('Choose from: u, v');
+  await expect(loadKubeconfig(paths.slice(0, 2))).rejects.toThrow('each of these files is missing or empty');
 });
 
 test('refuses a user that impersonates, as it would get more rights than with kubectl', async () => {
