@@ -16,24 +16,38 @@ function leadsToObject(byte: number | undefined): boolean {
   return byte === OPEN_OBJECT || (byte !== undefined && byte <= SPACE);
 }
 
-/** Follows nesting one byte at a time, across any split of the input. */
+/** Follows nesting across any split of the input. */
 class Nesting {
   depth = 0;
   #inString = false;
   #escaped = false;
 
-  /** Returns whether the byte is outside every string. */
-  step(byte: number | undefined): boolean {
-    if (this.#inString) {
-      if (this.#escaped) this.#escaped = false;
-      else if (byte === BACKSLASH) this.#escaped = true;
-      else if (byte === QUOTE) this.#inString = false;
-      return false;
+  /**
+   * Goes to the first byte from `from` on that is outside every string and no deeper than `depth`, or that opens or
+   * closes the level below. Gives its place, or the length. The agent runs with no optimizing compiler, so the bytes
+   * that are passed over must cost no call.
+   */
+  advance(bytes: Uint8Array, from: number, depth: number): number {
+    const { length } = bytes;
+    let level = this.depth;
+    let inString = this.#inString;
+    let at = this.#escaped ? from + 1 : from;
+    this.#escaped = false;
+    for (; at < length; at++) {
+      const byte = bytes[at];
+      if (inString) {
+        if (byte === QUOTE) inString = false;
+        else if (byte === BACKSLASH) this.#escaped = ++at === length;
+      } else if (byte === QUOTE) inString = true;
+      else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+        if (level++ <= depth) break;
+      } else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
+        if (--level <= depth) break;
+      } else if (level <= depth) break;
     }
-    if (byte === QUOTE) this.#inString = true;
-    else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) this.depth++;
-    else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) this.depth--;
-    return !this.#inString;
+    this.depth = level;
+    this.#inString = inString;
+    return Math.min(at, length);
   }
 }
 
@@ -43,7 +57,7 @@ export const MAX_JSON_DEPTH = 128;
 export function nestsTooDeep(json: Uint8Array): boolean {
   const nesting = new Nesting();
   for (let at = 0; at < json.length; at++) {
-    nesting.step(json[at]);
+    at = nesting.advance(json, at, MAX_JSON_DEPTH);
     if (nesting.depth > MAX_JSON_DEPTH) return true;
   }
   return false;
@@ -63,9 +77,10 @@ export function findMember(json: Buffer, name: string, from = 0): Member | undef
   let start = from;
   let valueStart = -1;
   for (let at = from; at < json.length; at++) {
+    if (nesting.depth === 0 && !leadsToObject(json[at])) break;
+    at = nesting.advance(json, at, 1);
+    if (nesting.depth > 1) continue;
     const byte = json[at];
-    if (nesting.depth === 0 && !leadsToObject(byte)) break;
-    if (!nesting.step(byte) || nesting.depth > 1) continue;
     if (byte === OPEN_OBJECT) {
       start = at + 1;
     } else if (byte === COLON) {
@@ -124,10 +139,10 @@ export async function* splitObjects(
   for await (const chunk of stream) {
     let start = 0;
     for (let at = 0; at < chunk.length; at++) {
-      const byte = chunk[at];
-      if (nesting.depth === 0 && !leadsToObject(byte)) throw new Error('the answer from the API server is not JSON');
-      if (!nesting.step(byte)) continue;
-      if (!object && byte === OPEN_OBJECT && nesting.depth === depth) {
+      if (nesting.depth === 0 && !leadsToObject(chunk[at]))
+        throw new Error('the answer from the API server is not JSON');
+      at = nesting.advance(chunk, at, depth - 1);
+      if (!object && chunk[at] === OPEN_OBJECT && nesting.depth === depth) {
         // A copy, because a slice would keep its whole chunk alive.
         if (keepRest) rest.add(Buffer.concat([chunk.subarray(start, at), placeholder]));
         object = new Pieces(maxBytes);
