@@ -1,5 +1,5 @@
 // A holding: what one caller was told by the API server in answer to one question, kept for when it cannot be asked.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { z } from 'zod';
 import {
   type FieldRequirement,
@@ -57,8 +57,8 @@ export function holdingId(owner: string, question: Question, variant: Form | `pa
   const { verb, resource, namespace, name, labelSelector, fieldSelector } = question;
   const asked = [resource.group, resource.version, resource.plural, namespace, name, labelSelector, fieldSelector];
   const identity = JSON.stringify([owner, variant, variant === 'refusal' && verb, ...asked]);
-  const hash = createHash('sha256').update(identity).digest('hex').slice(0, 32);
-  return owner === KUBELET_ID ? hash : GUEST_ID_PREFIX + hash;
+  const id = hash('sha256', identity).slice(0, 32);
+  return owner === KUBELET_ID ? id : GUEST_ID_PREFIX + id;
 }
 
 export interface Requirements {

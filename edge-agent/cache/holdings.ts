@@ -133,9 +133,12 @@ export class Holdings extends EventEmitter<{ changed: [owner: string, resource: 
     decide: (held: Holding | undefined) => Restock<Holding> | undefined,
   ): Promise<void> {
     if (!this.canKeep) return changing && this.forget([id]);
+    const before = this.meta(id);
     const removed = await this.shelves.restock(id, decide);
     if (!changing) return;
     const { owner, question } = changing;
+    // One object at one version is the same object, and those who listen would only read it from the disk again.
+    if (question.verb === 'get' && before?.version && before.version === this.meta(id)?.version) return;
     // An object that has left a list may be gone altogether, so an earlier get of it is no longer to be believed.
     const gets = removed.flatMap((key) => {
       const [name, namespace] = key.split('/').reverse();
