@@ -44,7 +44,9 @@ export class Crowd implements AsyncDisposable {
       hasSettled.has(leader) || (leader.leads && leader.isNoted && Boolean(hasSettled.add(leader)));
     if (Number.isNaN(await this.untilAll(isSettled, signal))) {
       const count = this.leaders.length;
-      throw new Error(`only ${hasSettled.size} of ${count} pools were led. Is "ulimit -n" above ${count + 100}?`);
+      throw new Error(
+        `only ${hasSettled.size} of ${count} pools settled. Is the machine quiet, and "ulimit -n" above ${count + 100}?`,
+      );
     }
   }
 

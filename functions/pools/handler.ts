@@ -13,16 +13,17 @@ import { MapVersions } from '../network/versions.ts';
 import { takeNotes } from '../notes/handler.ts';
 import { deadlineOf, type Handler } from '../platform/invocation.ts';
 import type { Platform } from '../platform/ports.ts';
-import { updateItem } from '../platform/table.ts';
+import { RecentReads } from '../platform/recent-reads.ts';
+import { type Item, updateItem } from '../platform/table.ts';
 import { ClusterAccess } from '../registry/cluster-access.ts';
-import { poolKey } from '../registry/items.ts';
+import { CLUSTERS, type Cluster, poolKey } from '../registry/items.ts';
 import { type MemberRequest, readMemberRequest } from '../registry/member-request.ts';
 import { sealedRosterOf } from '../registry/roster.ts';
 import { AgentStamps } from '../rollouts/agent-stamps.ts';
 import { type BeatDecision, judgeBeats } from './beats.ts';
-import { LEASES, leaderAt, NO_LEASE, type PoolLease, STATES } from './items.ts';
+import { LEASES, leaderAt, NO_LEASE, type PoolLease } from './items.ts';
 import { decideLease, type LeaseDecision } from './lease.ts';
-import { isSettled, reconcilePool } from './reconcile.ts';
+import { reconcilePool, settleByReport } from './reconcile.ts';
 import { API_SERVER_MS, Renewals } from './renewals.ts';
 import { type Sightings, sightNodes } from './sightings.ts';
 
@@ -34,6 +35,9 @@ interface Versions {
   readonly maps: MapVersions;
   readonly stamps: AgentStamps;
 }
+
+/** A cluster's pools share a read of it. Whether the sender is still a member is in its pool, which is always read. */
+const CLUSTER_AGE_MS = 1000;
 
 const requestSchema = z.discriminatedUnion('type', [reportSchema, notesRequestSchema]);
 
@@ -98,18 +102,24 @@ async function answer(
   ]);
 }
 
+async function needsSettling(
+  platform: Platform,
+  { pool }: MemberRequest<Report>,
+  { outcome, lease, accepted }: Decision,
+): Promise<boolean> {
+  if (outcome !== 'leads' && accepted.length === 0) return false;
+  // What fails here is tried again in full, which then reports it.
+  return !(await settleByReport(platform, pool, lease).catch(() => false));
+}
+
 async function settle(
   platform: Platform,
   access: ClusterAccess,
   { cluster, pool }: MemberRequest<Report>,
-  { outcome, lease, accepted }: Decision,
   signal: AbortSignal,
 ): Promise<void> {
-  if (outcome !== 'leads' && accepted.length === 0) return;
   const key = poolKey(cluster.name, pool.name);
   const warn = (what: string) => (err: unknown) => void platform.log.warn({ pool: key, err }, what);
-
-  if (isSettled(pool, lease, (await platform.table.get(STATES, key))?.value, platform.now())) return;
   const client = await access.client(cluster);
   const members = pool.members.map(({ node }) => node);
   const sight = async (): Promise<Sightings | undefined> => {
@@ -126,9 +136,12 @@ export function reportHandler(platform: Platform): Handler {
     maps: new MapVersions(platform),
     stamps: new AgentStamps(platform),
   };
+  const clusters = new RecentReads<Item<Cluster> | undefined>(platform);
+  const readCluster = (name: string): Promise<Item<Cluster> | undefined> =>
+    clusters.get(name, CLUSTER_AGE_MS, () => platform.table.get(CLUSTERS, name));
   return async (event, invocation) => {
     using deadline = deadlineOf(invocation);
-    const received = await readMemberRequest(platform, event, requestSchema);
+    const received = await readMemberRequest(platform, event, requestSchema, readCluster);
     if (!received) return;
     const { message } = received;
     if (message.type === 'notes') return await takeNotes(platform, { ...received, message });
@@ -144,11 +157,12 @@ export function reportHandler(platform: Platform): Handler {
     const key = await access.signingKey(request.cluster);
     const client = () => access.client(request.cluster);
     const renewals = new Renewals(decision.accepted, client, platform.now, deadline.signal);
+    const unsettled = needsSettling(platform, request, decision);
     await answer(platform, request, decision, renewals, key, versions).catch((err: unknown) =>
       platform.log.warn({ ...where, err }, 'could not answer a report'),
     );
     const failure = await renewals.ended;
     if (failure) platform.log.warn({ ...where, err: failure }, 'could not relay a heartbeat');
-    await settle(platform, access, request, decision, deadline.signal);
+    if (await unsettled) await settle(platform, access, request, deadline.signal);
   };
 }

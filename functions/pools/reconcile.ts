@@ -26,11 +26,19 @@ export interface PoolInCluster {
   readonly client: KubeClient;
 }
 
-/** Whether the stored states already say what the reports do. If so, a report needs no call to the API server. */
-export function isSettled(pool: Pool, lease: PoolLease, states: PoolStates | undefined, now: number): boolean {
-  if (!states || states.owed || states.current.epoch !== lease.epoch) return false;
-  const stored = new Map(states.current.nodes.map(({ name, state }) => [name, state]));
-  return pool.members.every(({ node }) => (stored.get(node) ?? 'dead') === reportedState(node, { lease, now }));
+/**
+ * Returns true if the stored states say what the reports do, so that a report needs no call to the API server. A new
+ * epoch alone is only written down: after an outage of the broker every pool has one, and all at the same moment.
+ */
+export async function settleByReport(platform: Platform, pool: Pool, lease: PoolLease): Promise<boolean> {
+  const stored = await platform.table.get(STATES, poolKey(pool.cluster, pool.name));
+  if (!stored || stored.value.owed) return false;
+  const { current } = stored.value;
+  const states = new Map(current.nodes.map(({ name, state }) => [name, state]));
+  const evidence = { lease, now: platform.now() };
+  if (pool.members.some(({ node }) => (states.get(node) ?? 'dead') !== reportedState(node, evidence))) return false;
+  if (lease.epoch <= current.epoch) return lease.epoch === current.epoch;
+  return await storeAndAnnounce(platform, pool, stored, { ...current, epoch: lease.epoch, leader: lease.leader });
 }
 
 function marksFor(pool: Pool, state: NodeState | undefined): Marks {

@@ -46,11 +46,10 @@ export async function sightNodes(
 ): Promise<Sightings> {
   const byName = new Map<string, Sighting>();
   await forEachLimited(names, 8, async (name) => {
-    const [node, lease] = await Promise.all([
-      client.find(`${NODES_PATH}/${name}`, nodeSchema, { signal }),
-      client.find(`${NODE_LEASES_PATH}/${name}`, leaseSchema, { signal }),
-    ]);
-    if (node) byName.set(name, sightingOf(node, lease));
+    const node = await client.find(`${NODES_PATH}/${name}`, nodeSchema, { signal });
+    // One after the other, since each request that is under way takes a connection, and so a handshake.
+    if (node)
+      byName.set(name, sightingOf(node, await client.find(`${NODE_LEASES_PATH}/${name}`, leaseSchema, { signal })));
   });
   return { takenAt, byName };
 }

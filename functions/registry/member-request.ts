@@ -7,6 +7,7 @@ import { type Timing, timingFor } from '../../lib/protocol/timing.ts';
 import { deviceTopic } from '../../lib/protocol/topics.ts';
 import { readTopicEvent } from '../platform/invocation.ts';
 import type { Platform } from '../platform/ports.ts';
+import type { Item } from '../platform/table.ts';
 import { CLUSTERS, type Cluster, POOLS, type Pool, poolKey } from './items.ts';
 
 export interface MemberRequest<Message> {
@@ -24,6 +25,7 @@ export async function readMemberRequest<Message extends { readonly id: number }>
   platform: Platform,
   event: unknown,
   schema: z.ZodType<Message>,
+  readCluster = (name: string): Promise<Item<Cluster> | undefined> => platform.table.get(CLUSTERS, name),
 ): Promise<MemberRequest<Message> | undefined> {
   const { table, publisher, fleet, log } = platform;
   const { sender: address, payload, receivedAt } = readTopicEvent(event);
@@ -42,7 +44,7 @@ export async function readMemberRequest<Message extends { readonly id: number }>
     throw error;
   }
   const [cluster, pool] = await Promise.all([
-    table.get(CLUSTERS, address.cluster),
+    readCluster(address.cluster),
     table.get(POOLS, poolKey(address.cluster, address.pool)),
   ]);
   const sender = pool?.value.members.find(({ device }) => device === address.device);

@@ -2,7 +2,7 @@
 import { Agent, type ClientRequestArgs, type IncomingHttpHeaders, type OutgoingHttpHeaders, request } from 'node:http';
 import { Socket } from 'node:net';
 import { type Duplex, Readable } from 'node:stream';
-import type { ConnectionOptions } from 'node:tls';
+import { type ConnectionOptions, createSecureContext, type SecureContext } from 'node:tls';
 import { InputError } from '../runtime/errors.ts';
 import { Scope } from '../runtime/tasks.ts';
 import { type Dial, dialDirectly, dialTls, endpointOf } from './dial.ts';
@@ -36,6 +36,8 @@ const CONNECT_TIMEOUT_MS = 20_000;
 /** One origin, and the kept-alive connections to it. */
 export class HttpOrigin extends Agent implements Disposable {
   readonly #lifetime = new Scope();
+  /** Made once: reading certificates and keys costs as much as a handshake. */
+  #secureContext: SecureContext | undefined;
 
   constructor(
     private readonly url: URL,
@@ -57,9 +59,9 @@ export class HttpOrigin extends Agent implements Disposable {
     const { dial = dialDirectly, tls = {} } = this.origin;
     const endpoint = endpointOf(this.url);
     using opening = new Scope(this.#lifetime.signal, CONNECT_TIMEOUT_MS);
-    return await (this.url.protocol === 'http:'
-      ? dial(endpoint, opening.signal)
-      : dialTls(dial, endpoint, tls, opening.signal));
+    if (this.url.protocol === 'http:') return await dial(endpoint, opening.signal);
+    this.#secureContext ??= createSecureContext(tls);
+    return await dialTls(dial, endpoint, { secureContext: this.#secureContext, ...tls }, opening.signal);
   }
 
   readonly send: Transport = ({ method, path, headers, body, signal }) =>

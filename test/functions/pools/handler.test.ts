@@ -52,6 +52,18 @@ describe('the lease', () => {
     expect([api.requests, platform.sentEvents]).toEqual([[], []]);
   });
 
+  it('passes on with no call to the API server while no node has changed its state', async () => {
+    const { platform, api, pool } = await startMockedPool();
+    await pool.report('a', { type: 'claim' });
+    platform.clock.offsetMs += timing.lease;
+    for (const record of [api.requests, platform.sentEvents]) record.length = 0;
+    await pool.report('b', { type: 'claim' });
+    expect(api.requests).toEqual([]);
+    expect(platform.sentEvents).toMatchObject([
+      { type: 'LeaderChanged', detail: { leader: 'b', previous: 'a', epoch: 2 } },
+    ]);
+  });
+
   it('is not given for a claim that Lambda held back', async () => {
     const { platform, pool } = await startMockedPool();
     const event = pool.event('a', claimWith({}));
