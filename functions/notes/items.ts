@@ -73,7 +73,7 @@ const alertSchema = z.object({
 });
 export type BudgetEvent = z.infer<typeof alertSchema>;
 
-const poolNotesSchema = z.object({
+export const poolNotesSchema = z.object({
   /** The pool's own, so that a pool which takes a removed one's name inherits nothing. */
   createdAt: z.number(),
   board: packedSchema,

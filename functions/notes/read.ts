@@ -24,7 +24,7 @@ export type ParsedNotes = Map<string, Note>;
 /** By node. A member is missing until its first note, and a former member is left out. */
 export function notesOf(
   pool: { readonly members: readonly Pick<Member, 'device' | 'node'>[] },
-  stored: PoolNotes | undefined,
+  stored: Pick<PoolNotes, 'board'> | undefined,
   parsed: ParsedNotes = new Map(),
 ): Map<string, NodeNote> {
   const found = new Map<string, NodeNote>();

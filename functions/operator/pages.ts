@@ -1,5 +1,7 @@
 // Cuts a partition into pages that fit in a Lambda's reply.
 import type { Page } from '../../lib/operator/api.ts';
+import { json } from '../platform/http.ts';
+import type { HttpResult } from '../platform/invocation.ts';
 import type { Item, Partition, Table } from '../platform/table.ts';
 
 const PAGE_ITEMS = 500;
@@ -43,17 +45,16 @@ export async function readBeside<T>(
   return new Map(items.map(({ key, value }) => [key, value]));
 }
 
-/** Ends the page early if its views are large. */
-export function viewPage<T, View>(page: Page<Item<T>>, viewOf: (value: T, key: string) => View): Page<View> {
-  const items: View[] = [];
-  let bytes = 0;
-  let last: string | undefined;
-  for (const { key, value } of page.items) {
-    const view = viewOf(value, key);
-    bytes += Buffer.byteLength(JSON.stringify(view));
-    if (last && bytes > PAGE_BYTES) return { items, next: last };
-    items.push(view);
-    last = key;
+/** Answers with the items' views. The page ends early if they are large. */
+export function pageReply<T, View>(
+  page: Page<Item<T>>,
+  viewOf: (value: T, key: string) => View,
+  bodyOf: (views: Page<View>) => object = (views) => views,
+): HttpResult {
+  const views = page.items.map(({ key, value }) => viewOf(value, key));
+  for (let count = views.length; ; count = Math.ceil(count / 2)) {
+    const next = count < views.length ? page.items[count - 1]?.key : page.next;
+    const reply = json(200, bodyOf({ items: views.slice(0, count), next }));
+    if (count <= 1 || Buffer.byteLength(reply.body) <= PAGE_BYTES) return reply;
   }
-  return { items, next: page.next };
 }

@@ -1,18 +1,17 @@
 // One pool's status, from the items that are kept about it.
 import { isLive, type PagedPool } from '../../lib/operator/status.ts';
 import type { Note } from '../../lib/protocol/notes/note.ts';
-import type { PoolNotes } from '../notes/items.ts';
 import { notesOf, type ParsedNotes } from '../notes/read.ts';
 import { leaderAt, type PoolLease, type PoolStates } from '../pools/items.ts';
 import { byName, isoTime } from '../registry/views.ts';
 import { usageOf } from '../usage/view.ts';
 import type { PoolNetwork } from './network-status.ts';
-import type { PoolOutline } from './status-items.ts';
+import type { BoardItem, PoolOutline } from './status-items.ts';
 
 interface Stored {
   readonly lease: PoolLease;
   readonly states?: PoolStates;
-  readonly notes?: PoolNotes;
+  readonly notes?: BoardItem;
   readonly network?: PoolNetwork;
 }
 

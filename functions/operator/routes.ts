@@ -19,8 +19,8 @@ import { rolloutRoutes } from '../rollouts/routes.ts';
 import { timelineRoutes } from '../timeline/routes.ts';
 import { usageRoutes } from '../usage/routes.ts';
 import { clusterOf, filterOf, filterSchema, forceSchema, poolOf, queryOf, type Routes, written } from './call.ts';
-import { readPage, viewPage } from './pages.ts';
-import { readStatus } from './status.ts';
+import { pageReply, readPage } from './pages.ts';
+import { statusReply } from './status.ts';
 
 const scopeSchema = filterSchema
   .extend({ pool: poolNameSchema.optional(), through: filterSchema.shape.after })
@@ -31,7 +31,7 @@ export const routes: Routes = {
     async GET(call) {
       const scope = queryOf(scopeSchema, call);
       if (scope.cluster) await requireCluster(call.platform.table, scope.cluster);
-      return json(200, await readStatus(call.platform, scope));
+      return await statusReply(call.platform, scope);
     },
   },
   ...clusterRoutes,
@@ -43,8 +43,7 @@ export const routes: Routes = {
   ...usageRoutes,
   ...timelineRoutes,
   '/v1/pools': {
-    GET: async (call) =>
-      json(200, viewPage(await readPage(call.platform.table, POOLS, await filterOf(call)), poolView)),
+    GET: async (call) => pageReply(await readPage(call.platform.table, POOLS, await filterOf(call)), poolView),
   },
   '/v1/clusters/:cluster/pools': {
     async POST(call) {
@@ -70,8 +69,7 @@ export const routes: Routes = {
   '/v1/tokens': {
     async GET(call) {
       const page = await readPage(call.platform.table, TOKENS, await filterOf(call));
-      const views = viewPage(page, (token) => tokenView(token, call.platform.now()));
-      return json(200, views);
+      return pageReply(page, (token) => tokenView(token, call.platform.now()));
     },
   },
   '/v1/tokens/:id': {

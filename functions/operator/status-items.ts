@@ -1,6 +1,7 @@
 // The items that a status reads by the thousand, with schemas that are quick over so many.
 import { z } from 'zod';
 import { poolSettingsSchema } from '../../lib/protocol/roster.ts';
+import { NOTES, poolNotesSchema } from '../notes/items.ts';
 import type { Partition } from '../platform/table.ts';
 import { type PoolStates, STATES } from '../pools/items.ts';
 import { POOLS } from '../registry/items.ts';
@@ -20,3 +21,13 @@ export type PoolOutline = z.infer<typeof outlineSchema>;
 export const OUTLINES: Partition<PoolOutline> = { name: POOLS.name, schema: z.compile(outlineSchema) };
 
 export const VERDICTS: Partition<PoolStates> = { ...STATES, schema: z.compile(STATES.schema) };
+
+/** Without the ledger and the history, which are most of the item. */
+const boardItemSchema = poolNotesSchema.pick({ createdAt: true, board: true, summary: true });
+export type BoardItem = z.infer<typeof boardItemSchema>;
+
+export const BOARDS: Partition<BoardItem> = {
+  name: NOTES.name,
+  schema: boardItemSchema,
+  fields: Object.keys(boardItemSchema.shape),
+};

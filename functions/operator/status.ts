@@ -1,7 +1,7 @@
 // The fleet's status, from what the other functions have stored. It asks no cluster and no device.
-import type { StatusPage, StatusScope } from '../../lib/operator/status.ts';
-import { NOTES } from '../notes/items.ts';
+import type { PagedPool, StatusPage, StatusScope } from '../../lib/operator/status.ts';
 import type { ParsedNotes } from '../notes/read.ts';
+import type { HttpResult } from '../platform/invocation.ts';
 import type { Platform } from '../platform/ports.ts';
 import type { Partition } from '../platform/table.ts';
 import { LEASES, NO_LEASE } from '../pools/items.ts';
@@ -10,9 +10,9 @@ import { noSuchPool } from '../registry/lookup.ts';
 import { isoTime } from '../registry/views.ts';
 import { readClusterStatuses, readRolloutSummary } from './cluster-status.ts';
 import { readPoolNetworks } from './network-status.ts';
-import { type PageRequest, readBeside, readPage, viewPage } from './pages.ts';
+import { type PageRequest, pageReply, readBeside, readPage } from './pages.ts';
 import { poolStatus } from './pool-status.ts';
-import { OUTLINES, VERDICTS } from './status-items.ts';
+import { BOARDS, OUTLINES, type PoolOutline, VERDICTS } from './status-items.ts';
 
 /** A client waits for the whole fleet's first page, which names the clusters, and then asks for several at once. */
 const FIRST_PAGE_POOLS = 100;
@@ -36,7 +36,7 @@ async function readPools({ table }: Platform, request: StatusScope & PageRequest
   return { page, beside: <T>(partition: Partition<T>) => readBeside(table, partition, request, page) };
 }
 
-export async function readStatus(platform: Platform, request: StatusScope & PageRequest): Promise<StatusPage> {
+export async function statusReply(platform: Platform, request: StatusScope & PageRequest): Promise<HttpResult> {
   // Taken before anything is read, so that a slow read cannot make a lease look expired, and so that whatever changes
   // during the read has a later time.
   const now = platform.now();
@@ -46,13 +46,17 @@ export async function readStatus(platform: Platform, request: StatusScope & Page
     request.after || request.cluster ? undefined : readRolloutSummary(platform.table),
     beside(LEASES),
     beside(VERDICTS),
-    beside(NOTES),
+    beside(BOARDS),
     readPoolNetworks(platform, page.items, beside),
   ]);
   const parsed: ParsedNotes = new Map();
-  const { items, next } = viewPage(page, (pool, key) => {
+  const viewOf = (pool: PoolOutline, key: string): PagedPool => {
     const stored = { lease: leases.get(key) ?? NO_LEASE, states: states.get(key), notes: notes.get(key) };
     return poolStatus(pool, { ...stored, network: networks.get(key) }, now, parsed);
-  });
-  return { at: isoTime(now), clusters, rollout, pools: items, next };
+  };
+  return pageReply(
+    page,
+    viewOf,
+    ({ items, next }): StatusPage => ({ at: isoTime(now), clusters, rollout, pools: items, next }),
+  );
 }

@@ -9,6 +9,7 @@ import {
   GetItemCommand,
   PutItemCommand,
   QueryCommand,
+  type QueryCommandInput,
 } from '@aws-sdk/client-dynamodb';
 import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
 import { z } from 'zod';
@@ -26,6 +27,8 @@ export interface Partition<T> {
   readonly schema: z.ZodType<T>;
   /** Stored as one string, for values with long lists and no bytes. The SDK is slow over many small attributes. */
   readonly asJson?: boolean;
+  /** For a schema that only reads: the fields of the value that a query needs to fetch. */
+  readonly fields?: readonly string[];
 }
 
 export interface Item<T> {
@@ -102,6 +105,15 @@ function boundOf({ prefix, after, through }: KeyRange): { readonly clause: strin
   return after ? { clause: `${SORT_KEY} > :bound`, key: after } : undefined;
 }
 
+function projectionOf({ fields }: Partition<unknown>): Partial<QueryCommandInput> | undefined {
+  if (!fields) return undefined;
+  const whole = [SORT_KEY, 'format', 'revision', 'json'];
+  return {
+    ProjectionExpression: [...whole.map((name) => `#${name}`), ...fields.map((name) => `#value.#${name}`)].join(', '),
+    ExpressionAttributeNames: Object.fromEntries([...whole, 'value', ...fields].map((name) => [`#${name}`, name])),
+  };
+}
+
 export class DynamoTable implements Table {
   constructor(
     private readonly client: DynamoDBClient,
@@ -126,6 +138,7 @@ export class DynamoTable implements Table {
     do {
       const page = await this.client.send(
         new QueryCommand({
+          ...projectionOf(partition),
           TableName: this.tableName,
           ConsistentRead: true,
           KeyConditionExpression: `${PARTITION_KEY} = :partition${bound ? ` AND ${bound.clause}` : ''}`,

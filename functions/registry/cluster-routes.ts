@@ -1,7 +1,7 @@
 // The operator API's routes for clusters.
 import { clusterPatchSchema, clusterRequestSchema } from '../../lib/operator/clusters.ts';
 import { clusterOf, forceSchema, pagingSchema, queryOf, type Routes, written } from '../operator/call.ts';
-import { readPage, viewPage } from '../operator/pages.ts';
+import { pageReply, readPage } from '../operator/pages.ts';
 import { json, parseBody } from '../platform/http.ts';
 import { CLUSTERS } from './items.ts';
 import { patchCluster } from './patch-cluster.ts';
@@ -13,7 +13,7 @@ export const clusterRoutes: Routes = {
   '/v1/clusters': {
     async GET(call) {
       const page = await readPage(call.platform.table, CLUSTERS, queryOf(pagingSchema, call));
-      return json(200, viewPage(page, clusterView));
+      return pageReply(page, clusterView);
     },
   },
   '/v1/clusters/:cluster': {

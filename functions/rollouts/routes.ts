@@ -4,7 +4,7 @@ import * as api from '../../lib/operator/rollouts.ts';
 import { MAX_CHANGES_BYTES, settingsRequestSchema } from '../../lib/operator/values.ts';
 import { MAX_SIGNED_BYTES } from '../../lib/protocol/releases/signed-file.ts';
 import { filterOf, pagingSchema, queryOf, type Routes, written } from '../operator/call.ts';
-import { readPage, viewPage } from '../operator/pages.ts';
+import { pageReply, readPage } from '../operator/pages.ts';
 import { json, parseBody, parseInput, Refusal } from '../platform/http.ts';
 import type { Platform } from '../platform/ports.ts';
 import { AGENT_RELEASES, agentReleaseView, publishAgent } from './agent-releases.ts';
@@ -15,7 +15,7 @@ import { proposeList } from './lists.ts';
 import { changePublication, readPublication } from './published.ts';
 import { publishRelease, RELEASES, releaseView } from './releases.ts';
 import { step } from './rollout.ts';
-import { changeSettings, readSettingsPage } from './settings.ts';
+import { changeSettings, settingsReply } from './settings.ts';
 import { listView, readRolloutView, rolloutView } from './views.ts';
 
 /** A signed file as base64, and the rest of its request. That is still within Lambda's 6 MiB. */
@@ -49,10 +49,7 @@ async function steer(platform: Platform, change: (current: Publication | undefin
 export const rolloutRoutes: Routes = {
   '/v1/releases': {
     async GET(call) {
-      return json(
-        200,
-        viewPage(await readPage(call.platform.table, RELEASES, queryOf(pagingSchema, call)), releaseView),
-      );
+      return pageReply(await readPage(call.platform.table, RELEASES, queryOf(pagingSchema, call)), releaseView);
     },
     async POST({ platform, event }) {
       return written(await publishRelease(platform, parseBody(api.releaseRequestSchema, event, MAX_UPLOAD_BYTES)));
@@ -61,7 +58,7 @@ export const rolloutRoutes: Routes = {
   '/v1/agent-releases': {
     async GET(call) {
       const page = await readPage(call.platform.table, AGENT_RELEASES, queryOf(pagingSchema, call));
-      return json(200, viewPage(page, agentReleaseView));
+      return pageReply(page, agentReleaseView);
     },
     async POST({ platform, event }) {
       return written(await publishAgent(platform, parseBody(api.releaseRequestSchema, event, MAX_UPLOAD_BYTES)));
@@ -99,7 +96,7 @@ export const rolloutRoutes: Routes = {
     },
   },
   '/v1/values': {
-    GET: async (call) => json(200, await readSettingsPage(call.platform.table, await filterOf(call))),
+    GET: async (call) => settingsReply(call.platform.table, await filterOf(call)),
     async PATCH({ platform, event }) {
       const { changes } = parseBody(settingsRequestSchema, event, MAX_CHANGES_BYTES);
       const outcomes = await changeSettings(platform.table, changes);

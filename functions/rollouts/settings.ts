@@ -1,6 +1,5 @@
 // Stores the operator's values and switches for clusters and pools.
 import { isDeepStrictEqual } from 'node:util';
-import type { Page } from '../../lib/operator/api.ts';
 import {
   applyChange,
   MAX_SETTINGS_BYTES,
@@ -11,8 +10,9 @@ import {
   settingsSchema,
 } from '../../lib/operator/values.ts';
 import { forEachLimited } from '../../lib/runtime/tasks.ts';
-import { type PageRequest, readBeside, readPage, viewPage } from '../operator/pages.ts';
+import { type PageRequest, pageReply, readBeside, readPage } from '../operator/pages.ts';
 import { Refusal } from '../platform/http.ts';
+import type { HttpResult } from '../platform/invocation.ts';
 import { type Table, updateItem } from '../platform/table.ts';
 import { CLUSTERS, type Cluster, POOLS, type Pool, poolKey } from '../registry/items.ts';
 import { findPool, noSuchPool, poolBeingRemoved, requireActiveCluster } from '../registry/lookup.ts';
@@ -89,7 +89,7 @@ export async function changeSettings(table: Table, changes: readonly SettingsCha
 }
 
 /** Only what is in force: settings that are empty, or whose owner has gone, are left out. */
-export async function readSettingsPage(table: Table, request: PageRequest): Promise<Page<SettingsView>> {
+export async function settingsReply(table: Table, request: PageRequest): Promise<HttpResult> {
   // A cluster's own key is the very prefix that a page of its pools would start after.
   const page = await readPage(table, SETTINGS, request);
   const own = request.cluster && !request.after ? await table.get(SETTINGS, settingsKey(request.cluster)) : undefined;
@@ -102,5 +102,5 @@ export async function readSettingsPage(table: Table, request: PageRequest): Prom
     if (!settings || isDeepStrictEqual(settings, settingsSchema.parse({}))) return [];
     return [{ ...item, value: { cluster: name, ...(pool && { pool }), ...settings } }];
   });
-  return viewPage({ ...page, items }, (view) => view);
+  return pageReply({ ...page, items }, (view): SettingsView => view);
 }

@@ -1,5 +1,5 @@
 // What the HTTPS server serves: the wiring table's HTTP routes, blob downloads, and the controls.
-import { type HttpEvent, httpResultSchema } from '../../functions/platform/invocation.ts';
+import { type HttpEvent, type HttpResult, httpResultSchema } from '../../functions/platform/invocation.ts';
 import type { FunctionName } from '../../functions/wiring.ts';
 import { parseJson } from '../../lib/protocol/envelope.ts';
 import { messageOf } from '../../lib/runtime/errors.ts';
@@ -9,6 +9,12 @@ import { type CloudFaults, faultsSchema } from './faults.ts';
 import { type FunctionHost, UnavailableError } from './function-host.ts';
 import { type Answer, answerWith, MAX_BODY_BYTES, type Route, type RouteRequest } from './https-server.ts';
 import { TRIGGERS } from './triggers.ts';
+
+/** The limit is on the reply as JSON. Escaping makes a character six bytes at most, so few replies need measuring. */
+function isOverLambdasLimit(reply: HttpResult): boolean {
+  const most = JSON.stringify({ ...reply, body: '' }).length * 3 + reply.body.length * 6;
+  return most > MAX_BODY_BYTES && Buffer.byteLength(JSON.stringify(reply)) > MAX_BODY_BYTES;
+}
 
 async function invokeOverHttp(host: FunctionHost, name: FunctionName, request: RouteRequest): Promise<Answer> {
   const { method, url, headers, body } = request;
@@ -23,7 +29,7 @@ async function invokeOverHttp(host: FunctionHost, name: FunctionName, request: R
   try {
     const result = httpResultSchema.safeParse(await host.invoke(name, event)).data;
     if (!result) return answerWith(502, `${name} returned something that is not an HTTP response.`);
-    if (Buffer.byteLength(JSON.stringify(result)) > MAX_BODY_BYTES) {
+    if (isOverLambdasLimit(result)) {
       return answerWith(502, `${name} returned more than Lambda's limit of ${MAX_BODY_BYTES} bytes.`);
     }
     return result.isBase64Encoded ? { ...result, body: Buffer.from(result.body, 'base64') } : result;

@@ -1,6 +1,8 @@
 // dynalite, serving on loopback in place of DynamoDB.
 /// <reference path="./dynalite.d.ts" />
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createRequire } from 'node:module';
+import { crc32 } from 'node:zlib';
 import dynalite from 'dynalite';
 import { listen } from '../../lib/net/listen.ts';
 import { Notifier } from '../../lib/runtime/tasks.ts';
@@ -14,6 +16,10 @@ export interface TableServer extends AsyncDisposable {
 
 /** Without a path, the table lives in memory. */
 export type ServeTable = (path?: string) => Promise<TableServer>;
+
+// dynalite sums every answer in JavaScript, which is a quarter of its work on a large query. zlib's sum is the same.
+const besideDynalite = createRequire(createRequire(import.meta.url).resolve('dynalite'));
+besideDynalite('buffer-crc32').unsigned = crc32;
 
 export const serveTable: ServeTable = async (path) => {
   const server = dynalite({ path, createTableMs: 0 });

@@ -32,6 +32,14 @@ describe.each(adaptersOf(openLocalPorts, openAwsPorts))('the $name table', ({ op
     }
   });
 
+  test('fetches only the fields that a partition names', async () => {
+    const { table } = await open();
+    const whole = { name: 'wide', schema: z.record(z.string(), z.unknown()) };
+    const written = await table.put(whole, 'a', { size: { of: 1 }, long: 'text' }, undefined);
+    const narrow = { ...whole, fields: ['size', 'absent'] };
+    expect(await table.query(narrow)).toEqual([{ ...written, value: { size: { of: 1 } } }]);
+  });
+
   test('writes only over what the writer read', async () => {
     const { table } = await open();
     const first = await table.put(COUNTS, 'a', 1, undefined);
