@@ -14,7 +14,7 @@ import { LocalBlobs } from '../../local/cloud/blobs.ts';
 import { LocalDevices } from '../../local/cloud/devices.ts';
 import { NO_EKS } from '../../local/cloud/eks.ts';
 import { ensureFleetSecret, LocalSecrets } from '../../local/cloud/secrets.ts';
-import { openLocalTable } from '../../local/cloud/table.ts';
+import { openTestTable } from './table.ts';
 
 export interface TestPlatform extends Platform, AsyncDisposable {
   /** Nothing serves its presigned URLs: `keyGrantedBy` tells which blob one stands for. */
@@ -22,20 +22,20 @@ export interface TestPlatform extends Platform, AsyncDisposable {
   readonly devices: LocalDevices;
   readonly published: { readonly topic: string; readonly payload: Buffer }[];
   readonly sentEvents: BusEvent[];
-  /** Added to the real time by `now()`. */
-  readonly clock: { offsetMs: number };
+  /** `now()` adds the offset to the real time, or to the time at which a test stopped the clock. */
+  readonly clock: { offsetMs: number; stoppedAt?: number };
 }
 
 export async function createTestPlatform(): Promise<TestPlatform> {
   const dir = await mkdtemp(join(tmpdir(), 'rockpool-platform-'));
-  const table = await openLocalTable();
+  const table = await openTestTable();
   const secrets = new LocalSecrets(join(dir, 'secrets'));
   await ensureFleetSecret(secrets);
   const authority = await createAuthority('Rockpool test platform');
   const published: TestPlatform['published'] = [];
   const sentEvents: BusEvent[] = [];
-  const clock = { offsetMs: 0 };
-  const now = (): number => Date.now() + clock.offsetMs;
+  const clock: TestPlatform['clock'] = { offsetMs: 0 };
+  const now = (): number => (clock.stoppedAt ?? Date.now()) + clock.offsetMs;
   return {
     fleet: 'test',
     log: createLogger('silent'),
@@ -61,7 +61,6 @@ export async function createTestPlatform(): Promise<TestPlatform> {
     sentEvents,
     clock,
     async [Symbol.asyncDispose]() {
-      await table[Symbol.asyncDispose]();
       await rm(dir, { recursive: true, force: true, maxRetries: 3 });
     },
   };

@@ -68,6 +68,8 @@ export async function startMockedPool(
 ): Promise<MockedPool> {
   const platform = await createTestPlatform();
   onTestFinished(() => platform[Symbol.asyncDispose]());
+  // Or a slow machine would age reports and end leases, as only the test may.
+  platform.clock.stoppedAt = Date.now();
   const api = new MockNodes(nodes, platform.now);
   const cluster = await registerCluster(platform, await api.serve());
   return { platform, api, pool: await TestPool.register(platform, cluster, 'leeds', nodes, settings) };

@@ -1,12 +1,22 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { type KeyRange, type Table, updateItem } from '../../../../functions/platform/table.ts';
-import { adaptersOf, openAwsPorts, openLocalPorts } from './adapters.ts';
+import { openLocalTable } from '../../../../local/cloud/table.ts';
+import { openTestTable } from '../../../support/table.ts';
+import { adaptersOf, openAwsPorts } from './adapters.ts';
 
 const COUNTS = { name: 'count', schema: z.number() };
 const TEXTS = { name: 'text', schema: z.string() };
 
-describe.each(adaptersOf(openLocalPorts, openAwsPorts))('the $name table', ({ open }) => {
+async function openLocal(): Promise<{ table: Table }> {
+  const table = await openLocalTable();
+  onTestFinished(() => table[Symbol.asyncDispose]());
+  return { table };
+}
+
+const inProcess = { name: "handler tests'", open: async () => ({ table: await openTestTable() }) };
+
+describe.each([...adaptersOf(openLocal, openAwsPorts), inProcess])('the $name table', ({ open }) => {
   test('gives back nested values, empty ones and bytes', async () => {
     const { table } = await open();
     const schema = z.object({
@@ -91,6 +101,11 @@ describe.each(adaptersOf(openLocalPorts, openAwsPorts))('the $name table', ({ op
     for (const key of keys) await table.put(TEXTS, key, key.repeat(300_000), undefined);
     expect((await table.query(TEXTS)).map(({ key }) => key)).toEqual(keys);
     expect(await table.query(TEXTS, { limit: 6 })).toHaveLength(6);
+  });
+
+  test('refuses an item of more than 400 KB', async () => {
+    const { table } = await open();
+    await expect(table.put(TEXTS, 'a', 'a'.repeat(410 * 1024), undefined)).rejects.toThrow(/size has exceeded/);
   });
 
   test('updateItem starts again when another writer comes between, and can leave an item alone', async () => {
