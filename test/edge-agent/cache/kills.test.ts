@@ -1,30 +1,17 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { symlink } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { build } from 'esbuild';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
+import { bundleInto } from '../../support/bundle.ts';
 import { seeded } from '../../support/properties.ts';
 import { Story } from './story.ts';
 import { openStore, scratchFolder } from './test-store.ts';
 
 const KILLS = 200;
 const STORES = 2;
-
-async function buildWriter(): Promise<string> {
-  const dir = await scratchFolder();
-  await symlink(resolve('node_modules'), join(dir, 'node_modules'));
-  const outfile = join(dir, 'writer.mjs');
-  await build({
-    ...{ entryPoints: [join(import.meta.dirname, 'writer.ts')], outfile, bundle: true, minify: true },
-    ...{ format: 'esm', platform: 'node', target: 'node20', external: ['classic-level'] },
-    banner: { js: "import { createRequire as make } from 'node:module'; const require = make(import.meta.url);" },
-  });
-  return outfile;
-}
 
 /** Kills the writer shortly after that many lines. Its first comes just before it recovers the store. */
 async function killWhileWriting(program: string, dir: string, lines: number, delayMs: number): Promise<number[]> {
@@ -39,7 +26,7 @@ async function killWhileWriting(program: string, dir: string, lines: number, del
 }
 
 it(`serves every stored list, and rightly, after each of ${KILLS} kills`, { timeout: 600_000 }, async () => {
-  const program = await buildWriter();
+  const program = await bundleInto(await scratchFolder(), join(import.meta.dirname, 'writer.ts'));
   const moments = fc.sample(fc.tuple(fc.integer({ min: 1, max: 5 }), fc.nat(12)), seeded(KILLS)).values();
   const killInTurn = async (): Promise<void> => {
     const dir = await scratchFolder();

@@ -1,31 +1,32 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFile, stat, writeFile } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { build } from 'esbuild';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { listen } from '../../../lib/net/listen.ts';
 import { type CloudConfig, LOOPBACK } from '../../../local/cloud/config.ts';
 import { isCloudServing, readCloudEndpoint, readDomainEvents } from '../../../local/cloud/control.ts';
+import { PortClaim } from '../../../local/cluster/ports.ts';
+import { bundleInto } from '../../support/bundle.ts';
 import { connectAs, type Device, fetchFrom, temporaryDir } from './test-cloud.ts';
-
-// Inside the package, so that it finds its dependencies.
-const PROGRAM = 'node_modules/.cache/rockpool/remembering-cloud.mjs';
 
 interface Running {
   kill(signal: NodeJS.Signals): void;
   readonly ended: Promise<{ code: number | null; stdout: string; stderr: string }>;
 }
 
+let program: string;
 beforeAll(async () => {
-  const entryPoints = [join(import.meta.dirname, 'remembering-cloud.ts')];
-  await build({ entryPoints, outfile: PROGRAM, bundle: true, packages: 'external', format: 'esm', target: 'node20' });
+  const dir = await mkdtemp(join(tmpdir(), 'rockpool-program-'));
+  program = await bundleInto(dir, join(import.meta.dirname, 'remembering-cloud.ts'));
+  return () => rm(dir, { recursive: true });
 });
 
 function launch(...args: string[]): Running {
-  const child = spawn(process.execPath, [PROGRAM, ...args]);
+  const child = spawn(process.execPath, [program, ...args]);
   const ended = Promise.all([once(child, 'exit'), text(child.stdout), text(child.stderr)]).then(
     ([[code], stdout, stderr]) => ({ code, stdout, stderr }),
   );
@@ -44,7 +45,12 @@ async function launchWith(config: Partial<CloudConfig>): Promise<Running> {
 
 async function serve(config: Partial<CloudConfig> & { dir: string }): Promise<Running> {
   const running = await launchWith(config);
-  await expect.poll(() => isCloudServing(config.dir)).toBe(true);
+  let ending: unknown;
+  void running.ended.then((ended) => {
+    ending = ended;
+  });
+  await expect.poll(() => ending ?? isCloudServing(config.dir)).toBeTruthy();
+  expect(ending, 'how the cloud ended').toBeUndefined();
   return running;
 }
 
@@ -63,7 +69,10 @@ test.each([
   { signal: 'SIGTERM', code: 0, shift: 'released' },
 ] as const)('all state survives $signal, and a running shift is left $shift', async ({ signal, code, shift }) => {
   const dir = await temporaryDir();
-  const first = await serve({ dir });
+  // While the cloud is down, any connection on the machine might be given a port that the kernel had chosen for it.
+  await using claim = new PortClaim('a test');
+  const config = { dir, httpsPort: await claim.take(), mqttPort: await claim.take() };
+  const first = await serve(config);
   const { ca, token } = await readCloudEndpoint(dir);
   const device = await ask<Device>(dir, '/enrol/v1');
   await connectAs(device);
@@ -73,7 +82,7 @@ test.each([
   expect(await first.ended).toMatchObject({ code, stderr: '' });
   expect(await isCloudServing(dir)).toBe(false);
 
-  await serve({ dir, mqttPort: device.broker.port });
+  await serve(config);
   expect(await readCloudEndpoint(dir)).toMatchObject({ ca, token });
   expect(await readFile(join(dir, 'ca.crt'), 'utf8')).toBe(ca);
   expect(await ask(dir, '/v1/recall')).toEqual({ shift, secret: 'kept', blobs: ['checkpoint'] });
