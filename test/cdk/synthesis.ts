@@ -1,9 +1,9 @@
-// Synthesizes the stack in this process, into a folder that lasts as long as the file's tests.
+// Synthesizes the stack in this process, into folders that do not outlast a test.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { App, type Stack } from 'aws-cdk-lib';
-import { afterAll } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { addStack } from '../../cdk/stack.ts';
 import { HOME, type Json } from '../template/deployment.ts';
 
@@ -23,11 +23,12 @@ export const ALL_SETTINGS = {
   enrolmentsPerSecond: '2',
 };
 
-const outputs = mkdtempSync(join(tmpdir(), 'rockpool-cdk-'));
-afterAll(() => rmSync(outputs, { recursive: true }));
+const newFolder = (): string => mkdtempSync(join(tmpdir(), 'rockpool-cdk-'));
 
 export function newApp(context?: Record<string, unknown>): App {
-  return new App({ context, outdir: mkdtempSync(join(outputs, 'app-')) });
+  const outdir = newFolder();
+  onTestFinished(() => rmSync(outdir, { recursive: true }));
+  return new App({ context, outdir });
 }
 
 export function templateOf(stack: Stack): Json {
@@ -35,5 +36,10 @@ export function templateOf(stack: Stack): Json {
 }
 
 export function synthesize(context?: Record<string, unknown>): Json {
-  return templateOf(addStack(newApp(context)));
+  const outdir = newFolder();
+  try {
+    return templateOf(addStack(new App({ context, outdir })));
+  } finally {
+    rmSync(outdir, { recursive: true });
+  }
 }
