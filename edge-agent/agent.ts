@@ -34,11 +34,12 @@ import { Notes } from './pool/notes/notes.ts';
 import { Pool, type PoolParts } from './pool/pool.ts';
 import { KUBELET } from './proxy/caller.ts';
 import { Documents } from './proxy/documents.ts';
+import { FeedWait } from './proxy/feed-wait.ts';
 import { Reads } from './proxy/reads/reads.ts';
 import { CONNECTIONS_PER_POD, startProxy } from './proxy/server.ts';
 import { Upkeep } from './proxy/upkeep.ts';
 import { Upstream } from './proxy/upstream.ts';
-import { warmUp } from './proxy/warm-up.ts';
+import { warmUp, warmUpReplica } from './proxy/warm-up.ts';
 import { runSender } from './proxy/writes/sender.ts';
 import { Writes } from './proxy/writes/writes.ts';
 import { Outage } from './site/outage.ts';
@@ -137,20 +138,24 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
   const meter = await UplinkMeter.load(store, traffic, timing);
 
   const freshness = new Freshness(replica, timing);
-  const services = new CurrentServices(replica, freshness, upstream);
+  const feedWait = new FeedWait(freshness, upstream, timing);
+  feedWait.returned.subscribe(() => affiliation.pool?.hurry(), signal);
+  const services = new CurrentServices(replica, freshness, upstream, feedWait);
   const { pods, site } = await loadSite(footing, memory);
   const { podAddress } = listen;
   const door = podAddress
     ? await PodDoor.load({ listen: { ...listen, podAddress }, stateDir, services, pods, upstream, store })
     : undefined;
   const filters = new Filters({ node, roster, rosterChanged, services, replica, site, outbox, door }, signal);
-  const settled = warmUp(() => freshness.isFresh, [freshness.changed], upstream, timing(), signal);
+  const settled = warmUpReplica(freshness, upstream, timing(), signal);
   const hasInputs = (): boolean => services.objects !== undefined && (!door || door.open !== undefined);
-  const warm = settled.then(() => warmUp(hasInputs, [services.changed, door?.changed], upstream, timing(), signal));
+  const warm = settled.then(() =>
+    warmUp(hasInputs, [services.changed, door?.changed], upstream, timing().reply, signal),
+  );
 
   const upkeep = new Upkeep({ ...memory, upstream, timing });
   const network = new NetworkSwitch(config);
-  const parts = { ...memory, node, upstream, upkeep, freshness, filters, pods, network, warm, timing, log };
+  const parts = { ...memory, node, upstream, upkeep, freshness, feedWait, filters, pods, network, warm, timing, log };
   const [writes, documents, reads] = [new Writes(parts), new Documents(parts), new Reads(parts)];
   const vitals = (): Vitals => ({
     alive: lease.isAlive,
@@ -221,6 +226,7 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
     new Workloads({ config, holdings: memory.holdings, upstream, asNode, notes, log }),
     replica,
     freshness,
+    feedWait,
     documents,
     upkeep,
     pods,

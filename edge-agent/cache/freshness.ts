@@ -28,6 +28,12 @@ export class Freshness {
     return this.#fresh;
   }
 
+  /** Whether it is stale only for want of entries that the cloud has lately vouched for. */
+  get isCatchingUp(): boolean {
+    const since = monotonicNow() - this.timing().stale;
+    return !this.#fresh && this.#confirmations.some(({ at }) => at > since);
+  }
+
   /** How long ago the API server was known to have nothing that the replica lacks. */
   get ageMs(): number | undefined {
     const best = this.#best;

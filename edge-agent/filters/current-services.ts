@@ -8,6 +8,7 @@ import { Backoff, Notifier, Scope } from '../../lib/runtime/tasks.ts';
 import type { Freshness } from '../cache/freshness.ts';
 import type { Replica } from '../cache/replica.ts';
 import { KUBELET } from '../proxy/caller.ts';
+import type { FeedWait } from '../proxy/feed-wait.ts';
 import type { Upstream } from '../proxy/upstream.ts';
 
 const WINDOW = { ms: 30 * 60_000, slackMs: 60_000 };
@@ -21,6 +22,7 @@ export class CurrentServices {
     private readonly replica: Replica,
     private readonly freshness: Freshness,
     private readonly upstream: Upstream,
+    private readonly feedWait: FeedWait,
   ) {}
 
   /** Undefined until they have been had from somewhere. */
@@ -41,6 +43,7 @@ export class CurrentServices {
     while ((await freshness.changed.until(() => !freshness.isFresh, signal)) && !signal.aborted) {
       if (!upstream.reachable) backoff.reset();
       await upstream.changed.until(() => upstream.reachable, signal);
+      await this.feedWait.untilOver(signal);
       await this.#follow(signal).catch((error: unknown) => {
         if (this.#own && hasStatus(error, 410)) this.#own.version = undefined;
       });

@@ -114,6 +114,11 @@ export class Pool {
     };
   }
 
+  /** The node's uplink is known to be back. */
+  hurry(): void {
+    this.#session.hurry();
+  }
+
   run(signal: AbortSignal): Promise<void> {
     const { identity, membership, asNode, cloud, meter, freshness, tasks, log } = this.parts;
     // A member with no uplink learns of new members this way.

@@ -2,6 +2,7 @@
 // list over the uplink. A node that finds its link dead does not wait.
 import type { Timing } from '../../lib/protocol/timing.ts';
 import { Notifier, Scope } from '../../lib/runtime/tasks.ts';
+import type { Freshness } from '../cache/freshness.ts';
 import { KUBELET } from './caller.ts';
 import type { Upstream } from './upstream.ts';
 
@@ -9,11 +10,22 @@ export async function warmUp(
   isWarm: () => boolean,
   changes: readonly (Notifier | undefined)[],
   upstream: Upstream,
-  timing: Timing,
+  longestMs: number,
   signal: AbortSignal,
 ): Promise<void> {
   using scope = new Scope(signal);
   const changed = new Notifier();
   for (const each of [...changes, upstream.changed]) each?.subscribe(() => changed.notify(), scope.signal);
-  await changed.until(() => isWarm() || upstream.isInDoubt(KUBELET), scope.signal, timing.reply);
+  await changed.until(() => isWarm() || upstream.isInDoubt(KUBELET), scope.signal, longestMs);
+}
+
+/** A node that has had its pulse, and is fetching what that names, gets longer: a snapshot takes seconds. */
+export async function warmUpReplica(
+  freshness: Pick<Freshness, 'isFresh' | 'isCatchingUp' | 'changed'>,
+  upstream: Upstream,
+  { reply, report }: Timing,
+  signal: AbortSignal,
+): Promise<void> {
+  await warmUp(() => freshness.isFresh, [freshness.changed], upstream, reply, signal);
+  await warmUp(() => !freshness.isCatchingUp, [freshness.changed], upstream, 2 * report - reply, signal);
 }

@@ -13,6 +13,7 @@ import type { Filters } from '../../filters/filters.ts';
 import type { Access } from '../access.ts';
 import { clientOf, impersonates } from '../caller.ts';
 import type { Exchange } from '../exchange.ts';
+import type { FeedWait } from '../feed-wait.ts';
 import { forwardOrElse } from '../forward.ts';
 import type { Patience, Upstream } from '../upstream.ts';
 import type { Answer } from './answers.ts';
@@ -36,6 +37,7 @@ import { refuseToResume, Watch } from './watch.ts';
 export interface ReadsParts extends RecorderParts {
   readonly replica: Replica;
   readonly freshness: Freshness;
+  readonly feedWait: FeedWait;
   readonly upstream: Upstream;
   readonly access: Access;
   readonly filters: Filters;
@@ -78,6 +80,7 @@ export class Reads {
     const pooled = this.#poolResource(read);
     const filtered = this.parts.filters.resourceFor(exchange, read);
     if (pooled || filtered) await this.parts.warm;
+    if (pooled && read.currency.kind !== 'latest') await this.parts.feedWait.untilOver(exchange.signal);
     if (pooled && (await this.#fromReplica(parsed, pooled))) return true;
     const shape = filtered && shapeFromObjects(filtered, forms[0]);
     await (shape ? this.#filtered(parsed, filtered, shape) : this.#passedThrough(parsed));
@@ -201,7 +204,7 @@ export class Reads {
 
   /** The local source, and the API server with its answers recorded. */
   #sources({ caller, request }: Exchange, resource: Resource, local: LocalSource, baseAt?: BaseAt): Sources {
-    const { upstream } = this.parts;
+    const { upstream, feedWait } = this.parts;
     // The API server's audit log and flow control should see the client, not the agent.
     const userAgent = request.headers['user-agent'] && { 'user-agent': request.headers['user-agent'] };
     const remote = (patience: Patience): Source => {
@@ -209,7 +212,7 @@ export class Reads {
       const asClient: Transport = (call) => send({ ...call, headers: { ...call.headers, ...userAgent } });
       return new UpstreamSource(new Recorder(this.parts, caller, asClient, baseAt).transport, resource);
     };
-    return new Sources(local, remote, upstream, caller);
+    return new Sources(local, remote, upstream, caller, local instanceof PoolSource ? feedWait : undefined);
   }
 }
 

@@ -2,6 +2,7 @@
 import { StatusError } from '../../../lib/kube/status.ts';
 import { Scope } from '../../../lib/runtime/tasks.ts';
 import type { Caller } from '../caller.ts';
+import type { FeedWait } from '../feed-wait.ts';
 import { type Patience, UnreachableError, type Upstream } from '../upstream.ts';
 import type { Read } from './read.ts';
 import type { LocalSource, Source } from './source.ts';
@@ -20,6 +21,8 @@ export class Sources {
     private readonly remote: ((patience: Patience) => Source) | undefined,
     private readonly upstream: Upstream,
     private readonly caller: Caller,
+    /** For a copy that the feed brings up to date. */
+    private readonly feedWait?: Pick<FeedWait, 'isOn' | 'changed'>,
   ) {}
 
   /** Opens a get or a list at the best source. If the API server fails before it has answered, the copy steps in. */
@@ -43,12 +46,14 @@ export class Sources {
     const wasLocal = this.#isLocal(read);
     const scope = new Scope(signal);
     const check = (): void => void (this.#isLocal(read) !== wasLocal && scope.abort());
-    for (const changed of [...this.local.changed, this.upstream.changed]) changed.subscribe(check, scope.signal);
+    for (const changed of [...this.local.changed, this.upstream.changed, this.feedWait?.changed])
+      changed?.subscribe(check, scope.signal);
     return scope;
   }
 
   #isLocal(read: Read): boolean {
     if (this.local.isCurrent(read) || !this.upstream.reachable) return true;
+    if (this.feedWait?.isOn && this.local.has(read)) return true;
     return !this.remote && this.upstream.isInDoubt(this.caller);
   }
 }
