@@ -24,6 +24,9 @@ const FLAGS = [
   '--expose-gc',
 ];
 
+const START_MS = 5000;
+const TIDY_MS = 120_000;
+
 /** Call it before the agent's own code is loaded. */
 export function prepareEngine(): void {
   for (const flag of FLAGS) setFlagsFromString(flag);
@@ -33,6 +36,14 @@ export function prepareEngine(): void {
   // The heap is then compacted and grows slowly, which can wait until the start is over.
   setTimeout(() => {
     setFlagsFromString('--optimize-for-size');
+    tidyAfter(0);
+  }, START_MS).unref();
+}
+
+/** V8 gives back a busy moment's pages only at a full collection, and a quiet agent would not come to one for hours. */
+function tidyAfter(ms: number): void {
+  setTimeout(() => {
     globalThis.gc?.();
-  }, 5000).unref();
+    tidyAfter(Math.min(2 * ms + 1000, TIDY_MS));
+  }, ms).unref();
 }

@@ -14,6 +14,7 @@ import type { FeedCollection } from '../../lib/protocol/feed/state.ts';
 import { monotonicNow, Notifier, sleep } from '../../lib/runtime/tasks.ts';
 import { History } from './history.ts';
 import { FEED_OBJECT_PREFIX } from './keys.ts';
+import { packObject, unpackObject } from './packing.ts';
 import { reclaim } from './reclaim.ts';
 import type { Store } from './store.ts';
 
@@ -71,9 +72,9 @@ export class Replica {
     try {
       if (outline && clusterKey) {
         const snapshot = await rebuildSnapshot(outline, clusterKey, async (state) => {
-          for (const [key, json] of await this.store.entries(FEED_OBJECT_PREFIX)) {
+          for (const [key, stored] of await this.store.entries(FEED_OBJECT_PREFIX)) {
             const collection = Number.parseInt(key, 10);
-            state.apply({ collection, object: readObject(json), deleted: false });
+            state.apply({ collection, object: readObject(unpackObject(stored)), deleted: false });
           }
         });
         return this.#hold(snapshot);
@@ -108,7 +109,7 @@ export class Replica {
       this.#saveWhole(this.#leftInStore, this.#snapshot);
     } else {
       for (const { collection, object, deleted } of changes) {
-        this.store.put(storeKey(collection, object.key), deleted ? undefined : object.json);
+        this.store.put(storeKey(collection, object.key), deleted ? undefined : packObject(object.json));
       }
       this.store.put(OUTLINE_KEY, encodeOutline(this.#snapshot));
     }
@@ -128,7 +129,7 @@ export class Replica {
     this.#leftInStore = snapshot && !this.store.isWritable ? stored : undefined;
     if (this.#leftInStore) return;
     for (const [key, json] of storedObjects(snapshot)) {
-      if (!stored.get(key)?.equals(json)) this.store.put(key, json);
+      if (!stored.get(key)?.equals(json)) this.store.put(key, packObject(json));
       stored.delete(key);
     }
     for (const key of stored.keys()) this.store.delete(key);
