@@ -16,7 +16,7 @@ const ONE_PROCESSOR_MB = 1769;
 const messageSchema = z.object({ topic: z.string(), payload: z.base64() });
 
 function asStored<T>(partition: Partition<T>, items: readonly Pick<Item<T>, 'key' | 'value'>[]): Row[] {
-  return items.map(({ key, value }) => ({ key, value: Object.values(contentOf(partition, value))[0] }));
+  return items.map(({ key, value }) => ({ key, value: Object.values(contentOf(partition, value)) }));
 }
 
 export class Tally {

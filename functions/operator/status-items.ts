@@ -3,7 +3,6 @@ import { z } from 'zod';
 import { poolSettingsSchema } from '../../lib/protocol/roster.ts';
 import { NOTES, poolNotesSchema } from '../notes/items.ts';
 import type { Partition } from '../platform/table.ts';
-import { type PoolStates, STATES } from '../pools/items.ts';
 import { POOLS } from '../registry/items.ts';
 
 /** Most of a pool is its members' keys, which a status neither shows nor checks. */
@@ -18,9 +17,7 @@ const outlineSchema = z.object({
 export type PoolOutline = z.infer<typeof outlineSchema>;
 
 /** Only for reading: to write an outline back would lose the rest of the pool. */
-export const OUTLINES: Partition<PoolOutline> = { name: POOLS.name, schema: z.compile(outlineSchema) };
-
-export const VERDICTS: Partition<PoolStates> = { ...STATES, schema: z.compile(STATES.schema) };
+export const OUTLINES: Partition<PoolOutline> = { name: POOLS.name, schema: z.compile(outlineSchema), fields: [] };
 
 /** Without the ledger and the history, which are most of the item. */
 const boardItemSchema = poolNotesSchema.pick({ createdAt: true, board: true, summary: true });

@@ -4,7 +4,7 @@ import type { ParsedNotes } from '../notes/read.ts';
 import type { HttpResult } from '../platform/invocation.ts';
 import type { Platform } from '../platform/ports.ts';
 import type { Partition } from '../platform/table.ts';
-import { LEASES, NO_LEASE } from '../pools/items.ts';
+import { LEASES, NO_LEASE, STATES } from '../pools/items.ts';
 import { poolKey } from '../registry/items.ts';
 import { noSuchPool } from '../registry/lookup.ts';
 import { isoTime } from '../registry/views.ts';
@@ -12,10 +12,10 @@ import { readClusterStatuses, readRolloutSummary } from './cluster-status.ts';
 import { readPoolNetworks } from './network-status.ts';
 import { type PageRequest, pageReply, readBeside, readPage } from './pages.ts';
 import { poolStatus } from './pool-status.ts';
-import { BOARDS, OUTLINES, type PoolOutline, VERDICTS } from './status-items.ts';
+import { BOARDS, OUTLINES, type PoolOutline } from './status-items.ts';
 
 /** A client waits for the whole fleet's first page, which names the clusters, and then asks for several at once. */
-const FIRST_PAGE_POOLS = 100;
+const FIRST_PAGE_POOLS = 30;
 /** Fewer than in a list, since pools that turn out not to fit are read again for the next page. */
 const PAGE_POOLS = 300;
 
@@ -45,7 +45,7 @@ export async function statusReply(platform: Platform, request: StatusScope & Pag
     request.after ? [] : readClusterStatuses(platform, request.cluster),
     request.after || request.cluster ? undefined : readRolloutSummary(platform.table),
     beside(LEASES),
-    beside(VERDICTS),
+    beside(STATES),
     beside(BOARDS),
     readPoolNetworks(platform, page.items, beside),
   ]);

@@ -27,7 +27,9 @@ export interface Partition<T> {
   readonly schema: z.ZodType<T>;
   /** Stored as one string, for values with long lists and no bytes. The SDK is slow over many small attributes. */
   readonly asJson?: boolean;
-  /** For a schema that only reads: the fields of the value that a query needs to fetch. */
+  /** With `asJson`, a bulky part of the value that has an attribute of its own, for a reader to leave behind. */
+  readonly aside?: { split(value: T): [main: unknown, aside: unknown]; join(main: unknown, aside: unknown): unknown };
+  /** For a schema that only reads. A query then fetches only these fields, or of JSON all that is not set aside. */
   readonly fields?: readonly string[];
 }
 
@@ -84,19 +86,24 @@ const rowSchema = z.object({
   revision: z.number(),
   value: z.unknown().optional(),
   json: z.string().optional(),
+  aside: z.string().optional(),
 });
 
-/** The attribute that holds an item's value. A reader takes either. */
-export function contentOf<T>({ asJson }: Partition<T>, value: T): { json: string } | { value: T } {
-  return asJson ? { json: JSON.stringify(value) } : { value };
+/** The attributes that hold an item's value. A reader takes any of these forms. */
+export function contentOf<T>({ asJson, aside }: Partition<T>, value: T): Record<string, unknown> {
+  if (!asJson) return { value };
+  const [main, rest] = aside?.split(value) ?? [value];
+  return { json: JSON.stringify(main), aside: JSON.stringify(rest) };
 }
 
 function readRow<T>(partition: Partition<T>, attributes: Record<string, AttributeValue>): Item<T> {
-  const { [SORT_KEY]: key, format, revision, value, json } = rowSchema.parse(unmarshall(attributes));
+  const { [SORT_KEY]: key, format, revision, value, json, aside } = rowSchema.parse(unmarshall(attributes));
   if (format > FORMAT) {
     throw new Error(`${partition.name} "${key}" has format ${format}, from a newer release. Deploy that release again`);
   }
-  return { key, revision, value: partition.schema.parse(json === undefined ? value : JSON.parse(json)) };
+  const main: unknown = json === undefined ? value : JSON.parse(json);
+  const whole = aside && partition.aside ? partition.aside.join(main, JSON.parse(aside)) : main;
+  return { key, revision, value: partition.schema.parse(whole) };
 }
 
 function boundOf({ prefix, after, through }: KeyRange): { readonly clause: string; readonly key: string } | undefined {
@@ -107,10 +114,10 @@ function boundOf({ prefix, after, through }: KeyRange): { readonly clause: strin
 
 function projectionOf({ fields }: Partition<unknown>): Partial<QueryCommandInput> | undefined {
   if (!fields) return undefined;
-  const whole = [SORT_KEY, 'format', 'revision', 'json'];
+  const paths = [[SORT_KEY], ['format'], ['revision'], ['json'], ...fields.map((name) => ['value', name])];
   return {
-    ProjectionExpression: [...whole.map((name) => `#${name}`), ...fields.map((name) => `#value.#${name}`)].join(', '),
-    ExpressionAttributeNames: Object.fromEntries([...whole, 'value', ...fields].map((name) => [`#${name}`, name])),
+    ProjectionExpression: paths.map((path) => `#${path.join('.#')}`).join(', '),
+    ExpressionAttributeNames: Object.fromEntries(paths.flat().map((name) => [`#${name}`, name])),
   };
 }
 

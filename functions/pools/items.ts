@@ -61,4 +61,4 @@ const statesSchema = z.object({
 export type PoolStates = z.infer<typeof statesSchema>;
 
 /** What was concluded from the reports and from the API server. It is written only when that changes. */
-export const STATES: Partition<PoolStates> = { name: 'states', schema: statesSchema, asJson: true };
+export const STATES: Partition<PoolStates> = { name: 'states', schema: z.compile(statesSchema), asJson: true };

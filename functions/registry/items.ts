@@ -5,6 +5,7 @@ import { eksClusterSchema } from '../../lib/operator/clusters.ts';
 import { FEATURES } from '../../lib/operator/features.ts';
 import { memberSchema, poolSettingsSchema } from '../../lib/protocol/roster.ts';
 import type { Partition } from '../platform/table.ts';
+import { memberKeys } from './member-keys.ts';
 
 /** In the order in which they are done. */
 export const FOLLOW_UPS = [
@@ -66,7 +67,7 @@ const poolSchema = z.object({
 export type Pool = z.infer<typeof poolSchema>;
 
 /** Keyed by `poolKey`. */
-export const POOLS: Partition<Pool> = { name: 'pool', schema: poolSchema, asJson: true };
+export const POOLS: Partition<Pool> = { name: 'pool', schema: z.compile(poolSchema), asJson: true, aside: memberKeys };
 
 /** With an empty pool name, this is the prefix of all the cluster's pools. */
 export function poolKey(cluster: string, pool: string): string {

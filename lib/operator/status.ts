@@ -115,7 +115,10 @@ export function joinPages(pages: readonly z.infer<typeof statusPageSchema>[]): F
     .flatMap((page) => page.pools)
     .map(({ notes, nodes, ...pool }) => ({
       ...pool,
-      nodes: nodes.map((node) => ({ ...node, note: node.note === undefined ? undefined : notes?.[node.note] })),
+      nodes: nodes.map(({ name, state, since, reason, note, feedLagMs, network }) => {
+        // Named one by one, which over a whole fleet is several times quicker than a spread.
+        return { name, state, since, reason, note: note === undefined ? undefined : notes?.[note], feedLagMs, network };
+      }),
     }));
   return { at: pages[0]?.at, clusters: pages.flatMap(({ clusters }) => clusters), rollout: pages[0]?.rollout, pools };
 }

@@ -27,7 +27,7 @@ const inCheckout = { packages: 'external', splitting: true };
 
 /** Each is esbuild's options, with `entry` for its source and an optional `finish(outdir)`. */
 export const programs = {
-  cli: { entry: 'cli/main.ts', ...installed },
+  cli: { entry: 'cli/main.ts', ...installed, plugins: [englishZod, shakenZod] },
   dashboard: { entry: 'cli/dashboard/page/main.tsx', platform: 'browser', target: 'es2022', minify: true },
   cloud: { entry: 'local/cloud/main.ts', ...installed },
   supervisor: { entry: 'local/fleet/main.ts', ...installed },
