@@ -14,12 +14,13 @@ import { createSigningRequest, generateKey } from '../../lib/pki/certificates.ts
 import { clusterEnrolmentSchema } from '../../lib/protocol/enrolment.ts';
 import { parseJson } from '../../lib/protocol/envelope.ts';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
+import { refuseNewer } from '../../lib/runtime/file-format.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
 import { Backoff, monotonicNow, Scope, sleep } from '../../lib/runtime/tasks.ts';
 import type { CloudLink } from './cloud-link.ts';
 import { readSecret, readSettings } from './settings.ts';
 
-const identitySchema = z.object({
+export const identitySchema = z.object({
   format: z.literal(1),
   /** `token` is the digest of the one that it enrolled with. */
   current: z.object({ key: z.string(), token: z.string(), enrolment: clusterEnrolmentSchema }).optional(),
@@ -53,9 +54,11 @@ function dialFor(proxy: string | undefined): Dial {
   throw new InputError(`"proxy" in the Secret ${UPDATER_NAME} must be a URL such as http://proxy.example:3128`);
 }
 
-function identityIn(text: string | undefined): Identity {
+/** A missing or damaged one is begun again. A newer one is not, as that would overwrite the cluster's only key. */
+export function identityIn(text = ''): Identity {
+  refuseNewer(`The Secret ${UPDATER_IDENTITY_NAME}`, text);
   try {
-    return parseJson(Buffer.from(text ?? ''), identitySchema);
+    return parseJson(Buffer.from(text), identitySchema);
   } catch {
     return { format: 1 };
   }

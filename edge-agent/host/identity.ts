@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { type Enrolment, enrolmentSchema } from '../../lib/protocol/enrolment.ts';
 import { importPublicKey } from '../../lib/protocol/signatures.ts';
 import { InputError } from '../../lib/runtime/errors.ts';
+import { refuseNewer, stampedText } from '../../lib/runtime/file-format.ts';
 import { readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
 import { Notifier } from '../../lib/runtime/tasks.ts';
 import type { AgentConfig } from './config.ts';
-import { refuseNewer, stampedText } from './file-format.ts';
 
 const KEY_FILE = 'device.key';
 /** There from the start of a rotation until its end. The certificate tells which of the two keys is in use. */

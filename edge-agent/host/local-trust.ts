@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import type { KubeConnection } from '../../lib/kube/client.ts';
 import { InputError } from '../../lib/runtime/errors.ts';
+import { refuseNewer, stampedText } from '../../lib/runtime/file-format.ts';
 import { readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
 import type { AgentConfig } from './config.ts';
-import { refuseNewer, stampedText } from './file-format.ts';
 
 /** Marks a token as made here, so that it is never sent upstream. */
 export const LOCAL_TOKEN_PREFIX = 'rockpool-local.';

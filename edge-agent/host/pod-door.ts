@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { z } from 'zod';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
-import { readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
+import { readIfPresent } from '../../lib/runtime/files.ts';
 import { Notifier } from '../../lib/runtime/tasks.ts';
 import type { Store } from '../cache/store.ts';
 import type { CurrentServices } from '../filters/current-services.ts';
@@ -15,15 +15,11 @@ import { API_SERVICE_KEY, type Door } from '../filters/redirect.ts';
 import type { Upstream } from '../proxy/upstream.ts';
 import type { OwnPods } from '../site/own-pods.ts';
 import type { AgentConfig } from './config.ts';
+import { type PodTrust, readPodTrust, writePodTrust } from './pod-trust.ts';
 
-const TRUST_FILE = 'pod-trust.json';
 const DISTRUSTFUL_KEY = 'pods/distrustful';
 /** The guard lists here, one id a line, the containers that started while kubelet went past the agent. */
 export const BYPASSERS_FILE = 'bypassers';
-
-/** The authority's own key is thrown away once it has signed. */
-const trustSchema = z.object({ hosts: z.array(z.string()), ca: z.string(), cert: z.string(), key: z.string() });
-export type PodTrust = z.infer<typeof trustSchema>;
 
 const distrustfulSchema = z.object({ ca: z.string(), containers: z.array(z.string()) });
 
@@ -67,14 +63,7 @@ export class PodDoor {
 
   static async load(parts: PodDoorParts): Promise<PodDoor> {
     const door = new PodDoor(parts);
-    const stored = await readIfPresent(join(parts.stateDir, TRUST_FILE));
-    try {
-      door.trust = stored && trustSchema.parse(JSON.parse(stored.toString()));
-    } catch {
-      throw new InputError(
-        `${TRUST_FILE} in ${parts.stateDir} is damaged. Delete it, start the agent, and restart the node's pods.`,
-      );
-    }
+    door.trust = await readPodTrust(parts.stateDir);
     door.#distrustful = await parts.store.getJson(DISTRUSTFUL_KEY, distrustfulSchema);
     await door.#renewTrust();
     await door.#readBypassers();
@@ -146,7 +135,7 @@ export class PodDoor {
     const { createAuthority, issue } = await import('../../lib/pki/certificates.ts');
     const authority = await createAuthority('rockpool agent authority for pods', hosts);
     const trust = { hosts, ca: authority.cert, ...(await issue(authority, { commonName: 'rockpool agent', hosts })) };
-    await writeAtomically(join(stateDir, TRUST_FILE), JSON.stringify(trust));
+    await writePodTrust(stateDir, trust);
     this.trust = trust;
   }
 }

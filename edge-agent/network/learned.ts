@@ -9,7 +9,7 @@ import { readInterfaces } from './kernel/routing.ts';
 import type { TunnelReading } from './kernel/wireguard.ts';
 import { beaconAddress } from './names.ts';
 
-const learnedSchema = z.object({
+export const learnedSchema = z.object({
   format: z.literal(1),
   lan: z.record(z.string(), addressSchema),
   gateway: z.string().optional(),
@@ -20,7 +20,7 @@ export type Learned = Omit<z.infer<typeof learnedSchema>, 'format'>;
 
 const pathIn = (stateDir: string): string => join(stateDir, 'network', 'learned.json');
 
-async function readLearned(stateDir: string): Promise<Learned> {
+export async function readLearned(stateDir: string): Promise<Learned> {
   try {
     return learnedSchema.parse(JSON.parse(String(await readIfPresent(pathIn(stateDir)))));
   } catch {

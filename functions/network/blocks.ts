@@ -11,7 +11,7 @@ import { BLOCKS, FLEET_KEY, OVERLAY } from './items.ts';
 const BLOCK_PREFIX = 25;
 export const BLOCK_SIZE = 2 ** (32 - BLOCK_PREFIX);
 
-const ledgerSchema = z.array(z.object({ cluster: z.string(), pool: z.string(), block: z.string() }));
+export const ledgerSchema = z.array(z.object({ cluster: z.string(), pool: z.string(), block: z.string() }));
 type Ledger = z.infer<typeof ledgerSchema>;
 
 export async function readOverlayRange(table: Table): Promise<Cidr> {

@@ -2,6 +2,7 @@
 import type { KeyObject } from 'node:crypto';
 import { KubeClient, type KubeConnection, kubeConnectionSchema } from '../../lib/kube/client.ts';
 import { deriveClusterKey } from '../../lib/protocol/signatures.ts';
+import { refuseNewer, stampedText } from '../../lib/runtime/file-format.ts';
 import { FLEET_SECRET, type Platform } from '../platform/ports.ts';
 import type { Cluster } from './items.ts';
 import { connectAsFleet } from './kube-clients.ts';
@@ -11,9 +12,18 @@ export { FIELD_MANAGER } from './kube-clients.ts';
 const CACHE_MS = 5 * 60_000;
 const MAX_CACHED = 2000;
 
-/** Holds a `KubeConnection` as JSON. */
+/** Holds `credentialsText`. */
 export function credentialsSecret(cluster: Pick<Cluster, 'uid'>): string {
   return `cluster/${cluster.uid}`;
+}
+
+export function credentialsText(connection: KubeConnection): string {
+  return stampedText(connection);
+}
+
+export function credentialsIn(text: string): KubeConnection {
+  refuseNewer("The cluster's secret", text);
+  return kubeConnectionSchema.parse(JSON.parse(text));
 }
 
 /** An EKS cluster has no secret, and nor has one that dials out. */
@@ -70,7 +80,7 @@ export class ClusterAccess {
     const { name, server, eks } = cluster;
     if (!server) throw new Error(`cluster "${name}" only dials out, so the cloud cannot reach its API server`);
     if (eks) return { server, ca: eks.ca, serverName: eks.serverName };
-    return kubeConnectionSchema.parse(JSON.parse(await this.#secret(credentialsSecret(cluster))));
+    return credentialsIn(await this.#secret(credentialsSecret(cluster)));
   }
 
   async #secret(name: string): Promise<string> {

@@ -12,7 +12,7 @@ import { Refusal } from '../platform/http.ts';
 import type { Platform } from '../platform/ports.ts';
 import type { Item, Table } from '../platform/table.ts';
 import { checkAccess } from './check-access.ts';
-import { credentialsSecret, hasCredentials } from './cluster-access.ts';
+import { credentialsSecret, credentialsText, hasCredentials } from './cluster-access.ts';
 import { followUp, followUpsOf } from './follow-ups.ts';
 import { CLUSTERS, type Cluster, POOLS, poolKey } from './items.ts';
 import { clusterBeingRemoved } from './lookup.ts';
@@ -67,7 +67,7 @@ async function store(
   const { table, secrets } = platform;
   const { name } = declared;
   const before = read?.value;
-  const credentials = JSON.stringify(connection);
+  const credentials = connection ? credentialsText(connection) : '';
   const newCredentials =
     hasCredentials(declared) && (!before || (await secrets.get(credentialsSecret(before))) !== credentials);
   if (!newCredentials && isDeepStrictEqual(before, declared)) return 'unchanged';

@@ -13,6 +13,7 @@ import {
 } from '../protocol/releases/keys.ts';
 import { exportPublicKey } from '../protocol/signatures.ts';
 import { codeOf, InputError, messageOf } from '../runtime/errors.ts';
+import { refuseNewer } from '../runtime/file-format.ts';
 import { writeAtomically } from '../runtime/files.ts';
 import { readUserText } from '../runtime/user-text.ts';
 
@@ -39,6 +40,7 @@ export async function readSigningKey(path: string): Promise<SigningKey> {
     throw new InputError(`There is no signing key at ${path}. Make one with "rockpool keys create", or use --key.`);
   }
   const text = await readUserText(path);
+  refuseNewer(path, text);
   try {
     return parseKey(text);
   } catch {

@@ -11,7 +11,11 @@ export interface Format<T = unknown> {
   /** Gives back at least what was written. */
   read(bytes: Buffer): unknown;
   /** For a format that carries a version of its own: the same bytes in the next one, and what the reader must say. */
-  readonly next?: { from(bytes: Buffer): Buffer | Promise<Buffer>; readonly refusal: RegExp };
+  readonly next?: { from(bytes: Buffer): Buffer | Promise<Buffer> } & (
+    | { readonly refusal: RegExp }
+    /** Or what it must give instead, where it can do without. */
+    | { readonly takenFor: unknown }
+  );
   /** Why an unknown field is not simply ignored, if it is not. */
   readonly closed?: string;
 }
@@ -19,6 +23,22 @@ export interface Format<T = unknown> {
 export function format<T>(spec: Format<T>): Format {
   return spec;
 }
+
+/** The next version of a JSON document. */
+export function restamped(bytes: Buffer, field = 'format'): Buffer {
+  return Buffer.from(JSON.stringify({ ...JSON.parse(bytes.toString()), [field]: 99 }));
+}
+
+/** The same, for one file of a packed folder. */
+export function restampedIn(file: string, field?: string): (bytes: Buffer) => Promise<Buffer> {
+  return (bytes) =>
+    packFolder(async (dir) => {
+      const path = join(await unpackFolder(bytes, dir), file);
+      await writeFile(path, restamped(await readFile(path), field));
+    });
+}
+
+export const NEWER = /has format 99, from a newer release\. Run that release/;
 
 /** Whatever `fill` leaves in an empty folder, as one buffer. */
 export async function packFolder(fill: (dir: string) => Promise<unknown>): Promise<Buffer> {

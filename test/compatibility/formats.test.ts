@@ -6,13 +6,18 @@ import { HOW_TO_RECORD, IS_RECORDING, linesOf, record, releases, THIS_RELEASE } 
 import { withNewFields } from './examples.ts';
 import type { Format } from './format.ts';
 import { agentFiles } from './formats/agent-files.ts';
-import { agentStore } from './formats/agent-store.ts';
+import { agentStore, storeMarks } from './formats/agent-store.ts';
+import { annotations } from './formats/annotations.ts';
 import { blobs } from './formats/blobs.ts';
 import { messages } from './formats/messages.ts';
+import { networkFiles } from './formats/network-files.ts';
 import { secrets } from './formats/secrets.ts';
 import { items, PARTITIONS } from './formats/table.ts';
 
-const GROUPS: Record<string, Format[]> = { messages, items, blobs, secrets, node: [agentStore, ...agentFiles] };
+const GROUPS: Record<string, Format[]> = {
+  ...{ messages, items, blobs, secrets, annotations },
+  node: [agentStore, storeMarks, ...agentFiles, ...networkFiles],
+};
 
 interface Sample {
   readonly format: string;
@@ -83,7 +88,13 @@ describe.each(Object.entries(GROUPS))('%s', (group, formats) => {
       });
     }
 
-    if (next) {
+    if (next && 'takenFor' in next) {
+      test('is not misread in a newer version', async () => {
+        expect(await format.read(await next.from(await format.write(examples[0])))).toEqual(next.takenFor);
+      });
+    }
+
+    if (next && 'refusal' in next) {
       test('is refused in a newer version, with the reason', async () => {
         const bytes = await next.from(await format.write(examples[0]));
         await expect(async () => format.read(bytes)).rejects.toThrow(next.refusal);

@@ -7,6 +7,7 @@ import { createProgram } from '../../cli/program.ts';
 import { configSchema } from '../../edge-agent/host/config.ts';
 import { routes } from '../../functions/operator/routes.ts';
 import { wiring } from '../../functions/wiring.ts';
+import { copyName } from '../../lib/addons/fill.ts';
 import { poolViewSchema, tokenViewSchema } from '../../lib/operator/api.ts';
 import { clusterViewSchema } from '../../lib/operator/clusters.ts';
 import { EVENT_TYPES } from '../../lib/operator/event-types.ts';
@@ -79,6 +80,7 @@ const SURFACES: Record<string, () => string[]> = {
     ...Object.values(deviceRights({ fleet: 'FLEET', cluster: 'CLUSTER', pool: 'POOL', device: 'DEVICE' })).flat(),
     ...Object.values(names).filter((name) => typeof name === 'string'),
     ...EVENT_TYPES,
+    ...['leeds', 'l'.repeat(63)].map((pool) => `a pool's copy of till is ${copyName('till', pool)}`),
   ],
 };
 

@@ -13,7 +13,7 @@ import {
   writeBytes,
 } from '../../state/secrets.ts';
 
-const entrySchema = z.object({
+export const entrySchema = z.object({
   apiVersion: z.string(),
   kind: z.string(),
   namespace: z.string().optional(),

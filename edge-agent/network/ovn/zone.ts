@@ -13,7 +13,7 @@ const NODE_TIMEOUT_MS = 3000;
 
 export type Annotations = Readonly<Record<string, string>>;
 
-const zoneSchema = z.object({
+export const zoneSchema = z.object({
   format: z.literal(1),
   name: z.string(),
   /** Whether the cluster has a database for each zone, and a transit switch between them. */

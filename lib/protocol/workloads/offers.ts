@@ -17,8 +17,11 @@ const OFFER_PREFIX = 'rockpool.dev/offer-';
 export const REPORTS_ANNOTATION = 'rockpool.dev/static-pods';
 
 const name = z.string().refine(isSubdomain);
+/** The first is not written, to spare a Node's every watcher the bytes. Any other cannot be read. */
+const format = z.literal(1).optional();
 
 const staticPodOfferSchema = z.object({
+  format,
   kind: z.literal('StaticPodSet'),
   name,
   /** What to get ready for. Without one, the node keeps what it has. */
@@ -32,6 +35,7 @@ export type StaticPodOffer = z.infer<typeof staticPodOfferSchema>;
 
 /** Made only where a person's approval is needed. */
 const daemonOfferSchema = z.object({
+  format,
   kind: z.literal('DaemonSet'),
   namespace: name,
   name,
@@ -44,7 +48,7 @@ const daemonOfferSchema = z.object({
 });
 export type DaemonOffer = z.infer<typeof daemonOfferSchema>;
 
-const offerSchema = z.discriminatedUnion('kind', [staticPodOfferSchema, daemonOfferSchema]);
+export const offerSchema = z.discriminatedUnion('kind', [staticPodOfferSchema, daemonOfferSchema]);
 export type Offer = z.infer<typeof offerSchema>;
 
 export type Workload = Pick<StaticPodOffer, 'kind' | 'name'> | Pick<DaemonOffer, 'kind' | 'namespace' | 'name'>;
@@ -86,6 +90,7 @@ export function offersIn(annotations: Annotations): Offer[] {
 export const LONGEST_REPORT_REASON = 300;
 
 export const reportSchema = z.object({
+  format,
   name,
   revision: z.string(),
   /**

@@ -1,35 +1,25 @@
 // The files that a node keeps beside its store.
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { stringify } from 'yaml';
 import { configSchema, readConfig } from '../../../edge-agent/host/config.ts';
-import { stampedText } from '../../../edge-agent/host/file-format.ts';
 import { DeviceFiles, findIdentity } from '../../../edge-agent/host/identity.ts';
 import { readLocalTrust } from '../../../edge-agent/host/local-trust.ts';
+import { podTrustSchema, readPodTrust, writePodTrust } from '../../../edge-agent/host/pod-trust.ts';
 import { type Entry, Journal } from '../../../edge-agent/install/journal.ts';
+import { type Choice, readChoice, writeChoice } from '../../../edge-agent/upgrade/choice.ts';
 import { Ledger as Upgrades } from '../../../edge-agent/upgrade/ledger.ts';
 import { Ledger as StaticPods } from '../../../edge-agent/workloads/ledger.ts';
 import { createAuthority } from '../../../lib/pki/certificates.ts';
 import { enrolmentSchema } from '../../../lib/protocol/enrolment.ts';
+import { stampedText } from '../../../lib/runtime/file-format.ts';
 import { examplesOf } from '../examples.ts';
-import { type Format, format, packFolder, unpackFolder } from '../format.ts';
+import { type Format, format, NEWER, packFolder, restampedIn, unpackFolder } from '../format.ts';
 import { PUBLIC_KEY } from '../keys.ts';
 
 const log = pino({ level: 'silent' });
 const device = await createAuthority('a throw-away device');
-
-/** The next version of a JSON file in a folder. */
-function nextOf(file: string, field: string, refusal: RegExp): Format['next'] {
-  const from = (bytes: Buffer): Promise<Buffer> =>
-    packFolder(async (dir) => {
-      const path = join(await unpackFolder(bytes, dir), file);
-      await writeFile(path, JSON.stringify({ ...JSON.parse(await readFile(path, 'utf8')), [field]: 99 }));
-    });
-  return { from, refusal };
-}
-
-const NEWER = /has format 99, from a newer agent\. Run that agent/;
 
 const CONFIG = {
   node: 'node',
@@ -82,7 +72,7 @@ export const agentFiles: Format[] = [
         await new DeviceFiles(dir).store({ ...enrolment, certificate: device.cert });
       }),
     read: async (bytes) => (await findIdentity(await unpackFolder(bytes)))?.enrolment,
-    next: nextOf('enrolment.json', 'format', NEWER),
+    next: { from: restampedIn('enrolment.json'), refusal: NEWER },
     closed: 'its writer drops the fields that it does not know',
   }),
   format({
@@ -90,7 +80,21 @@ export const agentFiles: Format[] = [
     examples: [{ authority: { cert: 'a', key: 'b' }, kubeletToken: 'c', serving: { cert: 'd', key: 'e', host: 'f' } }],
     write: (trust) => packFolder((dir) => writeFile(join(dir, 'local-trust.json'), stampedText(trust))),
     read: async (bytes) => readLocalTrust({ ...configSchema('/').parse(CONFIG), stateDir: await unpackFolder(bytes) }),
-    next: nextOf('local-trust.json', 'format', NEWER),
+    next: { from: restampedIn('local-trust.json'), refusal: NEWER },
+  }),
+  format({
+    name: 'trust for pods',
+    examples: examplesOf(podTrustSchema),
+    write: (trust) => packFolder((dir) => writePodTrust(dir, trust)),
+    read: async (bytes) => readPodTrust(await unpackFolder(bytes)),
+    next: { from: restampedIn('pod-trust.json'), refusal: NEWER },
+  }),
+  format<Choice>({
+    name: "launcher's choice",
+    examples: [{ stage: 'failed', program: 'agent-0123456789ab', fallback: 'joined', detail: 'it exited with 1' }],
+    write: (choice) => packFolder((dir) => writeChoice(dir, choice)),
+    read: async (bytes) => readChoice(await unpackFolder(bytes)),
+    closed: 'a shell script that no release replaces reads it',
   }),
   format({
     name: "join's journal",
@@ -102,7 +106,7 @@ export const agentFiles: Format[] = [
         await journal.commit({ url: 'u', ca: 'c', proxy: 'p' });
       }),
     read: async (bytes) => (await Journal.open(join(await unpackFolder(bytes), 'journal.json'))).done,
-    next: nextOf('journal.json', 'version', /is from a later Rockpool\. Use that version/),
+    next: { from: restampedIn('journal.json', 'version'), refusal: /is from a later Rockpool\. Use that version/ },
   }),
   format({
     name: 'record of upgrades',
@@ -117,6 +121,7 @@ export const agentFiles: Format[] = [
       const ledger = await Upgrades.open(await unpackFolder(bytes), log);
       return { trial: ledger.trial, reason: ledger.failureOf(failed) };
     },
+    next: { from: restampedIn('upgrades.json'), takenFor: {} },
   }),
   format({
     name: 'record of static pods',
@@ -130,5 +135,6 @@ export const agentFiles: Format[] = [
     ],
     write: (entry) => packFolder(async (dir) => (await StaticPods.open(dir)).update('till', entry)),
     read: async (bytes) => (await StaticPods.open(await unpackFolder(bytes))).entry('till'),
+    next: { from: restampedIn('workloads/static-pods.json'), takenFor: { failed: [] } },
   }),
 ];

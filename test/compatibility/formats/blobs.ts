@@ -10,6 +10,7 @@ import { openNewBundle, releaseSchema } from '../../../lib/protocol/releases/bun
 import { rotateKey } from '../../../lib/protocol/releases/keys.ts';
 import { sealFile } from '../../../lib/protocol/releases/signed-file.ts';
 import { openVersionList, versionListSchema } from '../../../lib/protocol/releases/version-list.ts';
+import { pack } from '../../../lib/protocol/versions/packing.ts';
 import { key as feedKey, TestFeed } from '../../lib/protocol/feed/test-feed.ts';
 import { examplesOf } from '../examples.ts';
 import { type Format, format } from '../format.ts';
@@ -94,6 +95,7 @@ export const blobs: Format[] = [
       return held.bytes;
     },
     read: (bytes) => new Atlases(bucketOf({ bytes })).read('cluster', { uid: '', atlas: '', chart: '', versions: [] }),
+    next: { from: () => pack({ ...ATLAS, format: 99 }), refusal: /format/ },
   }),
   format({
     name: 'bundle',

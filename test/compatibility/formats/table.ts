@@ -6,6 +6,7 @@ import { VISITS } from '../../../functions/deployer/items.ts';
 import { CLUSTER_AGENTS, deviceClaimsOf, nodeClaimsOf, TOKENS } from '../../../functions/enrolment/items.ts';
 import { FEEDS, logOf } from '../../../functions/feed/items.ts';
 import { MONITORING_TOKENS } from '../../../functions/monitoring/tokens.ts';
+import { ledgerSchema as blocksSchema } from '../../../functions/network/blocks.ts';
 import { BLOCKS, DECLARATIONS, HEADS, OVERLAY, REPORTS, TURNS } from '../../../functions/network/items.ts';
 import { boardSchema, historySchema, NOTES, pack, unpack } from '../../../functions/notes/items.ts';
 import { DynamoTable, type Partition } from '../../../functions/platform/table.ts';
@@ -14,8 +15,11 @@ import { CLUSTERS, POOLS } from '../../../functions/registry/items.ts';
 import { AGENT_RELEASES } from '../../../functions/rollouts/agent-releases.ts';
 import { PUBLICATIONS, SETTINGS, STANDINGS } from '../../../functions/rollouts/items.ts';
 import { RELEASES } from '../../../functions/rollouts/releases.ts';
+import { packProgressing, progressKey, sightingOf } from '../../../functions/rollouts/sighting.ts';
 import { TIMELINE } from '../../../functions/timeline/items.ts';
 import { ledgerSchema } from '../../../functions/usage/ledger.ts';
+import * as packing from '../../../lib/protocol/versions/packing.ts';
+import { clusterReportSchema, packReport } from '../../../lib/protocol/versions/report.ts';
 import { examplesOf } from '../examples.ts';
 import { type Format, format } from '../format.ts';
 
@@ -66,9 +70,29 @@ function packed<T>(name: string, schema: z.ZodType<T>): Format {
   return format({ name, examples: examplesOf(schema), write, read: (bytes) => unpack(bytes, schema) });
 }
 
+const outcome = { release: '1.34.0', state: 'progressing' } as const;
+const PROGRESSING = { ...examplesOf(clusterReportSchema)[0], outcome, pools: [{ name: 'leeds', ...outcome }] };
+
 export const items: Format[] = [
   ...PARTITIONS.map(item),
   packed('notes, board', boardSchema),
   packed('notes, ledger', ledgerSchema),
   packed('notes, history', historySchema),
+  format({
+    name: 'network-blocks, ledger',
+    examples: examplesOf(blocksSchema),
+    write: packing.pack,
+    read: (bytes) => packing.unpack(bytes, blocksSchema, 2 ** 20),
+  }),
+  format({
+    name: 'standing, progressing',
+    examples: [{ cluster: 7, pool: 7 }],
+    write: () => packProgressing(PROGRESSING, 7) ?? Buffer.of(),
+    read(progressing) {
+      const { progressingSince } = sightingOf({ report: packReport(PROGRESSING), receivedAt: 9, progressing });
+      const since = (pool?: string): number | undefined => progressingSince.get(progressKey(pool, '1.34.0'));
+      return { cluster: since(), pool: since('leeds') };
+    },
+    closed: 'it is pairs of a key and a time',
+  }),
 ];

@@ -18,7 +18,10 @@ test('adding a cluster stores its credentials as a secret only, and starts its f
     resources: ['services', 'endpointslices.discovery.k8s.io', 'configmaps', 'widgets.example.com'],
   });
   expect(await operator.listClusters()).toEqual([cluster]);
-  expect(JSON.parse((await platform.secrets.get(credentialsSecret(cluster))) ?? '')).toEqual(connection);
+  expect(JSON.parse((await platform.secrets.get(credentialsSecret(cluster))) ?? '')).toEqual({
+    format: 1,
+    ...connection,
+  });
   expect(registry.eventTypes()).toEqual(['ClusterAdded', 'FeedShiftDue']);
   expect(JSON.stringify([cluster, await registry.stored(), registry.logged])).not.toContain('good-token');
 });
