@@ -1,7 +1,7 @@
 // Health at the edge, with Kubernetes' own controllers and scheduler. The test plays the kubelets.
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { RELAYED_TAINT } from '../../../lib/protocol/names.ts';
-import { node, object, TestCluster, workload } from './test-cluster.ts';
+import { configMap, node, object, TestCluster, workload } from './test-cluster.ts';
 import { aim, startManager, storeRelease } from './test-manager.ts';
 
 let cluster: TestCluster;
@@ -122,5 +122,24 @@ test('a Job that fails and deletes itself at once is reported, and not run again
   await expect
     .poll(status)
     .toMatchObject({ state: 'failed', message: expect.stringContaining('it failed, and is gone') });
+  expect(await cluster.list('/apis/batch/v1/jobs')).toEqual([]);
+});
+
+test('a Job that succeeds and deletes itself at once is not run again by a repair', async () => {
+  const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'app', image: 'app:1' }] } };
+  const job = object('batch/v1', 'Job', 'job', { spec: { template, ttlSecondsAfterFinished: 0 } });
+  const status = await release('1.34.7', { 'addons/seed/job.yaml': job, 'addons/seed/c.yaml': configMap('c') });
+  const pods = () => cluster.list('/api/v1/namespaces/rockpool-seed/pods');
+  await expect.poll(pods).toMatchObject([{ spec: { nodeName: expect.any(String) } }]);
+  const [{ metadata }] = await pods();
+  const pod = object('v1', 'Pod', `rockpool-seed/${metadata.name}`);
+  await cluster.patch(pod, { status: { phase: 'Succeeded' } }, { subresource: 'status' });
+  await expect.poll(() => cluster.list('/apis/batch/v1/jobs')).toEqual([]);
+  await expect.poll(status).toMatchObject({ state: 'healthy' });
+
+  const passes = await manager.passes();
+  await cluster.delete(configMap('rockpool-seed/c'));
+  await expect.poll(() => cluster.get(configMap('rockpool-seed/c'))).toBeDefined();
+  await expect.poll(manager.passes).toBeGreaterThan(passes);
   expect(await cluster.list('/apis/batch/v1/jobs')).toEqual([]);
 });
