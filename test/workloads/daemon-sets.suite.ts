@@ -96,7 +96,7 @@ export function describeDaemonSets(ground: Ground): void {
       ground.requests.length = 0;
       await stage.pass();
       const beyondTheSweeps = ground.requests.filter((line) => !/(nodes|leases)$/.test(line));
-      expect(beyondTheSweeps).toEqual(['GET /apis/apps/v1/daemonsets', 'GET /apis/rockpool.dev/v1/staticpodsets']);
+      expect(beyondTheSweeps).toEqual(['GET /apis/rockpool.dev/v1/staticpodsets', 'GET /apis/apps/v1/daemonsets']);
     });
 
     it('keeps the sweep only while its rollout moves, and so does a StaticPodSet', async () => {
