@@ -38,6 +38,9 @@ async function bench(orders: Orders, signal: AbortSignal): Promise<number> {
   return check && !met ? 1 : 0;
 }
 
+// What is measured talks only to loopback. With this set, each Node.js process would first parse some 280 certificates.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 await runProgram(async (signal) => {
   try {
     const orders = readOrders(process.argv.slice(2), BENCHMARKS, (text) => note(text.trimEnd()));

@@ -1,14 +1,19 @@
 // Sets V8 up for a small process that runs for months. Any V8 flag voids the compiled code that Node.js carries for its
 // own modules, which would add a third to the agent's start. So they are loaded first, and the flags are set from here.
+import 'node:assert';
 import 'node:child_process';
+import 'node:cluster';
 import 'node:crypto';
 import 'node:dgram';
+import 'node:dns';
 import 'node:fs/promises';
 import 'node:http2';
 import 'node:https';
 import 'node:os';
+import 'node:perf_hooks';
 import 'node:stream/consumers';
 import 'node:timers/promises';
+import 'node:worker_threads';
 import 'node:zlib';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
