@@ -53,6 +53,7 @@ export class Kubelet {
       if (this.hangs > 0) return;
       this.triedAt = world.now;
       lease.answer(renewal).catch(world.failWith);
+      if (world.current.isAlive && upstream.reachable && this.hasUplink) this.kubernetes.syncStatus(this.node);
     };
     world.current.every(timing.report, renew, world.noise.between(0, timing.report / 4));
     world.current.every(timing.linkSilence / 2, () => {

@@ -50,13 +50,17 @@ export class Kubernetes {
     return podSchema.parse(this.api.read('pods', name)).spec.tolerations[0]?.tolerationSeconds;
   }
 
-  /** `clock` is the node's own. A kubelet that gets through also posts its status. */
+  /** `clock` is the node's own. */
   renewDirectly(name: string, clock = Date.now()): void {
     this.api.patch('leases', name, {
       metadata: { managedFields: [{ manager: 'kubelet', time: serverTime() }] },
       spec: { renewTime: new Date(clock).toISOString() },
     });
     this.renewedAt.set(name, world.now);
+  }
+
+  /** kubelet compares its Node's status with its own every 10 s, and patches any difference. No agent spares that. */
+  syncStatus(name: string): void {
     if (!this.isReady(name)) this.api.patch('nodes', name, readiness('True'));
   }
 
