@@ -13,6 +13,7 @@ import { sum } from '../figures.ts';
 import { nodesOf, USER_AGENT } from '../fleet/pool.ts';
 import { latestContents, replicaEquals } from '../fleet/replicas.ts';
 import { alongside, type Task } from '../tasks.ts';
+import { kubeProxyToken } from '../watch/audience.ts';
 import { Audience, RESOURCES, readersToken } from './audience.ts';
 import { churn, NAMESPACE } from './churn.ts';
 import type { Finding, Report } from './findings.ts';
@@ -75,12 +76,13 @@ function untilCurrent(truths: readonly Truth[], signal: AbortSignal): Promise<un
   return Promise.all(truths.map((truth) => truth.requireCurrent(signal)));
 }
 
-async function requireEqual(fleet: DevFleet, truths: readonly Truth[], audience: Audience, signal: AbortSignal) {
-  await untilCurrent(truths, signal);
+/** `token` may list every namespace. */
+async function requireEqual(fleet: DevFleet, token: string, audience: Audience, signal: AbortSignal): Promise<void> {
   const { differences } = audience;
   const contents = await latestContents(fleet.admin, signal);
   for (const { name, connection } of nodesOf(fleet)) {
-    if (!(await replicaEquals(connection, contents, signal))) differences.push(`${name}'s replica is stale or differs`);
+    if (!(await replicaEquals({ ...connection, token }, contents, signal)))
+      differences.push(`${name}'s replica is stale or differs`);
   }
   if (differences.length > 0) throw new Error(differences.join('; '));
 }
@@ -122,7 +124,11 @@ export async function soak({ fleet, progress, signal }: Run, { minutes, seed }: 
     progress('Faults have stopped');
     // After this, any mark on a node is a wrong one.
     await sleep(1.25 * graceMs, until);
-    const equal: Task = (attempt) => requireEqual(fleet, truths, audience, attempt);
+    const token = await kubeProxyToken(admin, until);
+    const equal: Task = async (attempt) => {
+      await untilCurrent(truths, attempt);
+      await requireEqual(fleet, token, audience, attempt);
+    };
     await waitFor('equal copies', equal, { signal: until, timeoutMs: CALM_GRACES * graceMs }).catch(
       (error: unknown) => {
         until.throwIfAborted();
