@@ -6,7 +6,7 @@ import { z } from 'zod';
 import { KubeClient, type KubeConnection } from '../../lib/kube/client.ts';
 import { messageOf } from '../../lib/runtime/errors.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
-import { Scope, sleep } from '../../lib/runtime/tasks.ts';
+import { monotonicNow, Scope, sleep } from '../../lib/runtime/tasks.ts';
 import { STATUS_PATH } from '../proxy/server.ts';
 
 /** What systemd tells a service of type "notify". */
@@ -17,6 +17,8 @@ export interface Supervisor {
 
 const REPORTS_PER_WAIT = 4;
 const UNWATCHED_INTERVAL_MS = 30_000;
+/** Then it connects anew, as a restarted kubelet would. A handshake for each report was most of an idle agent's work. */
+const CONNECTION_MS = 60_000;
 
 const statusSchema = z.object({ problem: z.string().optional() });
 
@@ -37,17 +39,24 @@ export class Watchdog {
 
   async run(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      await this.#report(signal).catch((error: unknown) => {
+      await this.#reportOverOneConnection(signal).catch(async (error: unknown) => {
         if (!signal.aborted) this.log.warn({ reason: messageOf(error) }, 'could not tell systemd that the agent works');
+        await sleep(this.#intervalMs, signal);
       });
+    }
+  }
+
+  async #reportOverOneConnection(signal: AbortSignal): Promise<void> {
+    using client = KubeClient.connect(this.asKubelet, 'rockpool-watchdog', undefined, CONNECTION_MS);
+    const until = monotonicNow() + CONNECTION_MS;
+    while (!signal.aborted && monotonicNow() < until) {
+      await this.#report(client, signal);
       await sleep(this.#intervalMs, signal);
     }
   }
 
-  async #report(signal: AbortSignal): Promise<void> {
+  async #report(client: KubeClient, signal: AbortSignal): Promise<void> {
     using scope = new Scope(signal, 2 * this.#intervalMs);
-    // A new connection each time, since a restarted kubelet would need one.
-    using client = KubeClient.connect(this.asKubelet, 'rockpool-watchdog');
     const { problem } = await client.get(STATUS_PATH, statusSchema, { signal: scope.signal });
     const status = problem ? `Serving kubelet, but outside its pool. ${problem.replace(/\s+/g, ' ')}` : 'Serving';
     // Node.js has no Unix datagram sockets. READY is repeated because systemd before 246 can lose a child's message.

@@ -59,9 +59,9 @@ export class KubeClient implements Disposable {
   ) {}
 
   /** The user agent also names the field manager of whatever this client writes. */
-  static connect(connection: KubeConnection, userAgent: string, dial?: Dial): KubeClient {
+  static connect(connection: KubeConnection, userAgent: string, dial?: Dial, idleMs?: number): KubeClient {
     const { ca, cert, key, serverName: servername, token } = connection;
-    const origin = new HttpOrigin(new URL(connection.server), { dial, tls: { ca, cert, key, servername } });
+    const origin = new HttpOrigin(new URL(connection.server), { dial, idleMs, tls: { ca, cert, key, servername } });
     const always = { 'user-agent': userAgent, ...(token && { authorization: `Bearer ${token}` }) };
     const prefix = pathPrefixOf(connection);
     return new KubeClient(

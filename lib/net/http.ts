@@ -29,6 +29,8 @@ export type Transport = (request: HttpRequest) => Promise<HttpResponse>;
 export interface OriginOptions {
   readonly tls?: ConnectionOptions;
   readonly dial?: Dial;
+  /** How long an unused connection is kept. It must be less than the server keeps it. @default 4000 */
+  readonly idleMs?: number;
 }
 
 const CONNECT_TIMEOUT_MS = 20_000;
@@ -44,7 +46,7 @@ export class HttpOrigin extends Agent implements Disposable {
     private readonly origin: OriginOptions = {},
   ) {
     // Idle connections are dropped before a server would, so that none is reused just as it closes.
-    super({ keepAlive: true, maxFreeSockets: 16, timeout: 4_000 });
+    super({ keepAlive: true, maxFreeSockets: 16, timeout: origin.idleMs ?? 4_000 });
   }
 
   override createConnection(_: ClientRequestArgs, done?: (error: Error | null, socket: Duplex) => void): undefined {
