@@ -5,7 +5,7 @@ import { LeaseLostError } from '../../cluster-agent/kube/lease.ts';
 import { DamagedError } from '../../cluster-agent/state/secrets.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { StatusError } from '../../lib/kube/status.ts';
-import { type Kubeconfigs, loadKubeconfig } from '../../lib/operator/kubeconfig.ts';
+import { type Kubeconfigs, loadKubeconfig } from '../../lib/operator/onboarding/kubeconfig.ts';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
 import { Scope } from '../../lib/runtime/tasks.ts';
 import { layoutOf } from '../../local/fleet/layout.ts';

@@ -2,9 +2,9 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { qualifiedName } from '../../lib/kube/resources.ts';
-import { identityConflict } from '../../lib/operator/cluster-identity.ts';
 import type { ClusterRequest, ClusterResult } from '../../lib/operator/clusters.ts';
 import { checkedFeatures, defaultFeatures, type Feature } from '../../lib/operator/features.ts';
+import { identityConflict } from '../../lib/operator/onboarding/cluster-identity.ts';
 import { DEFAULT_GRACE_SECONDS } from '../../lib/protocol/timing.ts';
 import { InputError } from '../../lib/runtime/errors.ts';
 import { deployNow } from '../deployer/schedule.ts';

@@ -1,7 +1,7 @@
 // Declares a dev fleet's cluster and pools to its cloud, through the API that an operator would use.
 import type { KubeConnection } from '../../lib/kube/client.ts';
-import { addCluster } from '../../lib/operator/add-cluster.ts';
 import type { OperatorClient } from '../../lib/operator/client.ts';
+import { addCluster } from '../../lib/operator/onboarding/add-cluster.ts';
 import type { Plan } from './plan.ts';
 import { CLUSTER_NAME } from './shape.ts';
 

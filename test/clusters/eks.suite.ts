@@ -5,10 +5,10 @@ import { ClusterAccess, credentialsSecret } from '../../functions/registry/clust
 import { requireCluster } from '../../functions/registry/lookup.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { NODES_PATH } from '../../lib/kube/resources.ts';
-import { NAMESPACE_PATH, TOKEN_SECRET_PATH } from '../../lib/operator/access-objects.ts';
-import { addCluster } from '../../lib/operator/add-cluster.ts';
-import { EksEntry } from '../../lib/operator/eks-entry.ts';
-import { removeClusterAndAccess } from '../../lib/operator/remove-cluster.ts';
+import { NAMESPACE_PATH, TOKEN_SECRET_PATH } from '../../lib/operator/onboarding/access-objects.ts';
+import { addCluster } from '../../lib/operator/onboarding/add-cluster.ts';
+import { EksEntry } from '../../lib/operator/onboarding/eks-entry.ts';
+import { removeClusterAndAccess } from '../../lib/operator/onboarding/remove-cluster.ts';
 import { startMockApiServer } from '../functions/operator/mock-api-server.ts';
 import { ROLE_ARN, ROLE_CREDENTIALS } from './iam-authenticator.ts';
 import { EKS } from './mock-aws.ts';

@@ -6,7 +6,7 @@ import { requireCluster } from '../../functions/registry/lookup.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { NODE_LEASES_PATH, NODES_PATH } from '../../lib/kube/resources.ts';
 import { FEATURES, type Feature } from '../../lib/operator/features.ts';
-import { missingPermissions, type Permission, permissionsFor } from '../../lib/operator/permissions.ts';
+import { missingPermissions, type Permission, permissionsFor } from '../../lib/operator/onboarding/permissions.ts';
 import { HELD_ANNOTATION, HOLDING_ANNOTATION, RELAYED_TAINT } from '../../lib/protocol/names.ts';
 import { STATIC_POD_SETS_PATH } from '../../lib/protocol/workloads/static-pod-set.ts';
 import { WorkloadStage } from '../functions/workloads/stage.ts';

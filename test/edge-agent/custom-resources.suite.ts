@@ -1,6 +1,6 @@
 // A cluster adds a resource of its own to the feed, and agents serve it as they do Services.
 import { beforeAll, describe, expect, it } from 'vitest';
-import { addCluster } from '../../lib/operator/add-cluster.ts';
+import { addCluster } from '../../lib/operator/onboarding/add-cluster.ts';
 import { type DevNode, eventually, type TestFleet } from '../support/fleet.ts';
 import type { Api } from '../support/fleet-api.ts';
 import { slicesIn } from '../support/fleet-cluster.ts';

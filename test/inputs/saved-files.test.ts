@@ -7,7 +7,7 @@ import { readValuesFile } from '../../cli/values-file.ts';
 import { readConfig, readPem } from '../../edge-agent/host/config.ts';
 import { readListFile } from '../../lib/addons/list-file.ts';
 import { readSource } from '../../lib/addons/source.ts';
-import { readContext } from '../../lib/operator/kubeconfig-file.ts';
+import { readContext } from '../../lib/operator/onboarding/kubeconfig-file.ts';
 import { type Files, testFolder } from '../support/releases.ts';
 
 interface Kind {

@@ -1,6 +1,6 @@
 // A shop's kubelets, its static pod and its DaemonSet are upgraded, while its nodes lose their uplinks and their power.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { addCluster } from '../../lib/operator/add-cluster.ts';
+import { addCluster } from '../../lib/operator/onboarding/add-cluster.ts';
 import { programPath } from '../../lib/runtime/programs.ts';
 import { CLUSTER_NAME } from './support/cloud.ts';
 import { containerOn, containersOn } from './support/containers.ts';

@@ -3,9 +3,9 @@
 import { createPrivateKey } from 'node:crypto';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { askCloud, enrol } from '../../lib/link/enrol.ts';
-import { addCluster } from '../../lib/operator/add-cluster.ts';
 import type { OperatorClient } from '../../lib/operator/client.ts';
 import { getNode } from '../../lib/operator/nodes.ts';
+import { addCluster } from '../../lib/operator/onboarding/add-cluster.ts';
 import { createSigningRequest, generateKey } from '../../lib/pki/certificates.ts';
 import type { Enrolment } from '../../lib/protocol/enrolment.ts';
 import { encodeMessage } from '../../lib/protocol/envelope.ts';

@@ -2,9 +2,9 @@
 import { afterAll, beforeAll } from 'vitest';
 import { z } from 'zod';
 import { KubeClient } from '../../lib/kube/client.ts';
-import { accessObjects, CLOUD_NAME } from '../../lib/operator/access-objects.ts';
-import { install, waitFor } from '../../lib/operator/installation.ts';
-import { missingPermissions } from '../../lib/operator/permissions.ts';
+import { accessObjects, CLOUD_NAME } from '../../lib/operator/onboarding/access-objects.ts';
+import { install, waitFor } from '../../lib/operator/onboarding/installation.ts';
+import { missingPermissions } from '../../lib/operator/onboarding/permissions.ts';
 import { startTestControlPlane, type TestControlPlane } from '../support/control-plane.ts';
 
 export class Ground {

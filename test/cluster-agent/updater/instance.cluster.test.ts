@@ -19,9 +19,9 @@ import {
   UPDATER_TOKEN_PATH,
 } from '../../../lib/addons/updater-objects.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
-import { addDialOutCluster } from '../../../lib/operator/dial-out.ts';
 import { listReports } from '../../../lib/operator/monitoring.ts';
 import { createClusterAgentToken } from '../../../lib/operator/nodes.ts';
+import { addDialOutCluster } from '../../../lib/operator/onboarding/dial-out.ts';
 import { type ListDraft, publishList } from '../../../lib/operator/publishing.ts';
 import { readPublishedList, readRollout, uploadRelease } from '../../../lib/operator/rollouts.ts';
 import type { BundleRef } from '../../../lib/protocol/releases/bundle.ts';

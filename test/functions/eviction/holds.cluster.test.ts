@@ -8,7 +8,7 @@ import { type Node, nodeSchema } from '../../../functions/pools/node-marks.ts';
 import { removePool } from '../../../functions/registry/remove-pool.ts';
 import { KubeClient, type KubeConnection } from '../../../lib/kube/client.ts';
 import { NODE_LEASES_PATH, NODES_PATH } from '../../../lib/kube/resources.ts';
-import { accessObjects, TOKEN_SECRET_PATH } from '../../../lib/operator/access-objects.ts';
+import { accessObjects, TOKEN_SECRET_PATH } from '../../../lib/operator/onboarding/access-objects.ts';
 import {
   BOUND_ANNOTATION,
   HELD_ANNOTATION,

@@ -1,7 +1,7 @@
 // The far side of the WAN: real control planes, and the embedded cloud with those clusters registered.
 import { join } from 'node:path';
-import { addCluster } from '../../../lib/operator/add-cluster.ts';
 import { OperatorClient } from '../../../lib/operator/client.ts';
+import { addCluster } from '../../../lib/operator/onboarding/add-cluster.ts';
 import { DEFAULT_GRACE_SECONDS } from '../../../lib/protocol/timing.ts';
 import { writeAtomically } from '../../../lib/runtime/files.ts';
 import { programPath } from '../../../lib/runtime/programs.ts';

@@ -2,7 +2,7 @@
 
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { addCluster } from '../../../lib/operator/add-cluster.ts';
+import { addCluster } from '../../../lib/operator/onboarding/add-cluster.ts';
 import { writeAtomically } from '../../../lib/runtime/files.ts';
 import { writeKubeconfig } from '../../../local/cluster/kubeconfig.ts';
 import { SERVICE_RANGE } from '../../../local/cluster/pki.ts';

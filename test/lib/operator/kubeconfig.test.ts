@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import type { KubeConnection } from '../../../lib/kube/client.ts';
-import { loadKubeconfig } from '../../../lib/operator/kubeconfig.ts';
+import { loadKubeconfig } from '../../../lib/operator/onboarding/kubeconfig.ts';
 
 const dir = await mkdtemp(join(tmpdir(), 'rockpool-kubeconfig-'));
 afterAll(() => rm(dir, { recursive: true }));

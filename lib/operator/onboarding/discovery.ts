@@ -1,10 +1,10 @@
 // Resolves the names of pool-scope resources against what an API server serves.
 import { z } from 'zod';
-import type { KubeClient } from '../kube/client.ts';
-import { ENDPOINT_SLICES, qualifiedName, type Resource, resourceSchema, SERVICES } from '../kube/resources.ts';
-import { isSubdomain } from '../kube/selectors.ts';
-import { InputError } from '../runtime/errors.ts';
-import { MAX_ADDED_RESOURCES } from './clusters.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { ENDPOINT_SLICES, qualifiedName, type Resource, resourceSchema, SERVICES } from '../../kube/resources.ts';
+import { isSubdomain } from '../../kube/selectors.ts';
+import { InputError } from '../../runtime/errors.ts';
+import { MAX_ADDED_RESOURCES } from '../clusters.ts';
 
 const ALWAYS_CARRIED = [SERVICES, ENDPOINT_SLICES];
 

@@ -1,11 +1,16 @@
 // Adds a cluster that the cloud cannot reach. Its updater comes from here, enrols with a token, and only dials out.
-import { keepUpdater, setProxy } from '../addons/keep-updater.ts';
-import { type PlacedObject, type UpdaterSpec, updaterFoundation, updaterWorkload } from '../addons/updater-objects.ts';
-import type { KubeConnection } from '../kube/client.ts';
-import { InputError } from '../runtime/errors.ts';
-import { clusterPath, type OperatorClient } from './client.ts';
+import { keepUpdater, setProxy } from '../../addons/keep-updater.ts';
+import {
+  type PlacedObject,
+  type UpdaterSpec,
+  updaterFoundation,
+  updaterWorkload,
+} from '../../addons/updater-objects.ts';
+import type { KubeConnection } from '../../kube/client.ts';
+import { InputError } from '../../runtime/errors.ts';
+import { clusterPath, type OperatorClient } from '../client.ts';
+import { type ClusterResult, type ClusterView, type UpdaterKit, updaterKitSchema } from '../clusters.ts';
 import { type ClusterOptions, checkedOptions, featuresAfter, requireOwnName } from './cluster-options.ts';
-import { type ClusterResult, type ClusterView, type UpdaterKit, updaterKitSchema } from './clusters.ts';
 import { asAdmin, CLI_FIELD_MANAGER, install, isInstalled, prune, readKubeSystemUid } from './installation.ts';
 
 export interface DialOutOptions extends ClusterOptions {

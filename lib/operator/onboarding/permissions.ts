@@ -1,12 +1,12 @@
 // What the functions do in a cluster. The RBAC that is installed, and the check of any credentials, both come from here.
 import { basename } from 'node:path/posix';
 import { z } from 'zod';
-import { SYSTEM_NAMESPACE, UPDATER_IDENTITY_PATH, UPDATER_NAME } from '../addons/updater-objects.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { qualifiedName, type Resource } from '../kube/resources.ts';
-import { STATIC_POD_SETS } from '../protocol/workloads/static-pod-set.ts';
-import { forEachLimited } from '../runtime/tasks.ts';
-import type { Feature } from './features.ts';
+import { SYSTEM_NAMESPACE, UPDATER_IDENTITY_PATH, UPDATER_NAME } from '../../addons/updater-objects.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { qualifiedName, type Resource } from '../../kube/resources.ts';
+import { STATIC_POD_SETS } from '../../protocol/workloads/static-pod-set.ts';
+import { forEachLimited } from '../../runtime/tasks.ts';
+import type { Feature } from '../features.ts';
 
 export interface Permission {
   readonly group: string;

@@ -1,8 +1,8 @@
 // Undoes the adding of a cluster, in the fleet and in the cluster itself.
-import type { KubeConnection } from '../kube/client.ts';
-import { messageOf } from '../runtime/errors.ts';
-import type { Removal } from './api.ts';
-import type { OperatorClient } from './client.ts';
+import type { KubeConnection } from '../../kube/client.ts';
+import { messageOf } from '../../runtime/errors.ts';
+import type { Removal } from '../api.ts';
+import type { OperatorClient } from '../client.ts';
 import { requireOwnName } from './cluster-options.ts';
 import type { EksEntry } from './eks-entry.ts';
 import { asAdmin, prune, readKubeSystemUid } from './installation.ts';

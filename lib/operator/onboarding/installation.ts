@@ -1,11 +1,11 @@
 // Puts a fleet's objects in a cluster and takes them out, as its administrator, whose credentials never leave here.
 import { z } from 'zod';
-import { removeUpdater } from '../addons/keep-updater.ts';
-import { type PlacedObject, updaterFoundation } from '../addons/updater-objects.ts';
-import { KubeClient, type KubeConnection } from '../kube/client.ts';
-import { hasStatus } from '../kube/status.ts';
-import { InputError, messageOf } from '../runtime/errors.ts';
-import { Backoff, Scope } from '../runtime/tasks.ts';
+import { removeUpdater } from '../../addons/keep-updater.ts';
+import { type PlacedObject, updaterFoundation } from '../../addons/updater-objects.ts';
+import { KubeClient, type KubeConnection } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/status.ts';
+import { InputError, messageOf } from '../../runtime/errors.ts';
+import { Backoff, Scope } from '../../runtime/tasks.ts';
 import { type AccessObject, accessObjects, CLOUD_NAME, NAMESPACE_PATH } from './access-objects.ts';
 
 export const CLI_FIELD_MANAGER = 'rockpool-cli';

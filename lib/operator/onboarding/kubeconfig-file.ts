@@ -3,11 +3,11 @@ import { stat } from 'node:fs/promises';
 import { delimiter, dirname, resolve } from 'node:path';
 import type { Cluster, User } from '@kubernetes/client-node';
 import { z } from 'zod';
-import { kubeConnectionSchema } from '../kube/client.ts';
-import { codeOf, InputError } from '../runtime/errors.ts';
-import { nearestName } from '../runtime/spelling.ts';
-import { type Located, readLocatedFile } from '../runtime/user-file.ts';
-import { readUserText } from '../runtime/user-text.ts';
+import { kubeConnectionSchema } from '../../kube/client.ts';
+import { codeOf, InputError } from '../../runtime/errors.ts';
+import { nearestName } from '../../runtime/spelling.ts';
+import { type Located, readLocatedFile } from '../../runtime/user-file.ts';
+import { readUserText } from '../../runtime/user-text.ts';
 
 /** kubectl writes what is unset as `null` or as `""`. */
 const text = z

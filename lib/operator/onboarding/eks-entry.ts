@@ -9,10 +9,10 @@ import {
   ResourceNotFoundException,
   UpdateAccessEntryCommand,
 } from '@aws-sdk/client-eks';
-import type { KubeConnection } from '../kube/client.ts';
-import { InputError, messageOf } from '../runtime/errors.ts';
+import type { KubeConnection } from '../../kube/client.ts';
+import { InputError, messageOf } from '../../runtime/errors.ts';
+import type { EksCluster } from '../clusters.ts';
 import { CLOUD_NAME } from './access-objects.ts';
-import type { EksCluster } from './clusters.ts';
 import type { EksTarget } from './eks-kubeconfig.ts';
 
 export interface EksEndpoint {

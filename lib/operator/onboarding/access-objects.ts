@@ -1,11 +1,11 @@
 // The Kubernetes objects that an administrator installs for a fleet: its account, its roles and their limits.
-import { type PlacedObject, SYSTEM_NAMESPACE, updaterFoundation } from '../addons/updater-objects.ts';
-import type { Resource } from '../kube/resources.ts';
-import { STATIC_POD_SETS } from '../protocol/workloads/static-pod-set.ts';
+import { type PlacedObject, SYSTEM_NAMESPACE, updaterFoundation } from '../../addons/updater-objects.ts';
+import type { Resource } from '../../kube/resources.ts';
+import { STATIC_POD_SETS } from '../../protocol/workloads/static-pod-set.ts';
+import { FEATURES, type Feature } from '../features.ts';
 import { CONFINEMENTS, type Confinement } from './admission-policies.ts';
-import { FEATURES, type Feature } from './features.ts';
 import { asRules, permissionsFor, type Rule } from './permissions.ts';
-import { staticPodSetDefinition } from './static-pod-sets.ts';
+import { staticPodSetDefinition } from './static-pod-set-definition.ts';
 
 /** Of the ServiceAccount, the roles, and the user and group that an EKS access entry gives the fleet's role. */
 export const CLOUD_NAME = 'rockpool-cloud';

@@ -1,7 +1,7 @@
 // The definition of the StaticPodSet resource. It has no namespace, since a static pod is root on its node.
-import type { PlacedObject } from '../addons/updater-objects.ts';
-import { UPGRADE_MODES } from '../protocol/workloads/offers.ts';
-import { STATIC_POD_SETS } from '../protocol/workloads/static-pod-set.ts';
+import type { PlacedObject } from '../../addons/updater-objects.ts';
+import { UPGRADE_MODES } from '../../protocol/workloads/offers.ts';
+import { STATIC_POD_SETS } from '../../protocol/workloads/static-pod-set.ts';
 
 const text = { type: 'string' };
 const count = { type: 'integer' };

@@ -1,8 +1,8 @@
 // Turns a kubeconfig into a connection, running its credential plugin if it has one.
 import type { RequestOptions } from 'node:https';
 import { z } from 'zod';
-import type { KubeConnection } from '../kube/client.ts';
-import { InputError, messageOf } from '../runtime/errors.ts';
+import type { KubeConnection } from '../../kube/client.ts';
+import { InputError, messageOf } from '../../runtime/errors.ts';
 import type { ContextClues } from './eks-kubeconfig.ts';
 import { type ChosenContext, readContext } from './kubeconfig-file.ts';
 

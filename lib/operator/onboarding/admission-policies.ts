@@ -1,8 +1,8 @@
 // Confines the functions' writes where RBAC cannot. "Patch pods" would let them run any image, "patch nodes" evict
 // any pod, and "create secrets" in kube-system make a token of any kind.
-import { HELD_ANNOTATION, OPENYURT_POOL_LABEL, POOL_LABEL, RELAYED_TAINT } from '../protocol/names.ts';
-import { UPGRADED_CONDITION } from '../protocol/workloads/offers.ts';
-import type { Feature } from './features.ts';
+import { HELD_ANNOTATION, OPENYURT_POOL_LABEL, POOL_LABEL, RELAYED_TAINT } from '../../protocol/names.ts';
+import { UPGRADED_CONDITION } from '../../protocol/workloads/offers.ts';
+import type { Feature } from '../features.ts';
 
 export interface Confinement {
   /** Ends the policy's name. */

@@ -1,6 +1,6 @@
 // Tells from a kubeconfig's context whether its cluster is on EKS, and which one it is.
-import { InputError } from '../runtime/errors.ts';
-import { type EksCluster, eksClusterSchema } from './clusters.ts';
+import { InputError } from '../../runtime/errors.ts';
+import { type EksCluster, eksClusterSchema } from '../clusters.ts';
 
 export interface EksTarget extends EksCluster {
   /** The AWS profile by which the kubeconfig reaches it. The cluster may be in another account than the fleet. */

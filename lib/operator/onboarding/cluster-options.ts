@@ -1,10 +1,10 @@
 // What an operator says about a cluster when adding it, however the cloud and the cluster then meet.
 import { z } from 'zod';
-import { clusterNameSchema } from '../protocol/names.ts';
-import { describeIssues, InputError } from '../runtime/errors.ts';
+import { clusterNameSchema } from '../../protocol/names.ts';
+import { describeIssues, InputError } from '../../runtime/errors.ts';
+import { type ClusterView, clusterRequestSchema, serverUrlSchema } from '../clusters.ts';
+import { changedFeatures, checkedFeatures, defaultFeatures, FEATURES, type Feature } from '../features.ts';
 import { type ClusterIdentity, identityConflict } from './cluster-identity.ts';
-import { type ClusterView, clusterRequestSchema, serverUrlSchema } from './clusters.ts';
-import { changedFeatures, checkedFeatures, defaultFeatures, FEATURES, type Feature } from './features.ts';
 
 const { graceSeconds, labels, resources, podsApiServer } = clusterRequestSchema.shape;
 const featuresSchema = z.array(z.enum(FEATURES)).optional();

@@ -1,14 +1,14 @@
 // Adds a cluster that the cloud reaches to a fleet, or changes what the fleet may do there.
 import { z } from 'zod';
-import { setProxy } from '../addons/keep-updater.ts';
-import { KubeClient, type KubeConnection } from '../kube/client.ts';
-import type { Resource } from '../kube/resources.ts';
-import { hasStatus } from '../kube/status.ts';
-import { InputError } from '../runtime/errors.ts';
+import { setProxy } from '../../addons/keep-updater.ts';
+import { KubeClient, type KubeConnection } from '../../kube/client.ts';
+import type { Resource } from '../../kube/resources.ts';
+import { hasStatus } from '../../kube/status.ts';
+import { InputError } from '../../runtime/errors.ts';
+import { type OperatorClient, OperatorError } from '../client.ts';
+import type { ClusterRequest, ClusterResult, ClusterView } from '../clusters.ts';
 import { type AccessObject, accessObjects, type SignIn, TOKEN_SECRET_PATH } from './access-objects.ts';
-import { type OperatorClient, OperatorError } from './client.ts';
 import { type ClusterOptions, checkedOptions, featuresAfter, requireOwnName } from './cluster-options.ts';
-import type { ClusterRequest, ClusterResult, ClusterView } from './clusters.ts';
 import { resolveResources } from './discovery.ts';
 import type { EksEntry } from './eks-entry.ts';
 import { asAdmin, CLI_FIELD_MANAGER, install, isInstalled, prune, readKubeSystemUid, waitFor } from './installation.ts';
