@@ -1,5 +1,5 @@
 // One cluster of a simulated fleet. Its enrolment, its MQTT connection and its updater are real; only Kubernetes is not.
-import { CloudLink } from '../../cluster-agent/updater/cloud-link.ts';
+import { CloudLink } from '../../cluster-agent/updater/cloud/link.ts';
 import { SimulatedCluster, type Simulation } from '../../cluster-agent/updater/simulated-cluster.ts';
 import { runUpdater } from '../../cluster-agent/updater/updater.ts';
 import { enrolClusterAgent } from '../../lib/link/enrol.ts';

@@ -20,11 +20,11 @@ import { BlobStore } from '../state/blobs.ts';
 import { DamagedError, StoredDocument } from '../state/secrets.ts';
 import { STATUS } from '../state/status.ts';
 import { TARGET, type Target } from '../state/target.ts';
+import { type Trust, trustSchema } from './cloud/trust.ts';
 import { CONFIG_NAME } from './config.ts';
-import { type Memory, memorySchema } from './memory.ts';
+import { type Memory, memorySchema } from './machine/memory.ts';
 import type { ClusterPort, Observation, Stored } from './ports.ts';
 import { dataSchema, readSettings } from './settings.ts';
-import { type Trust, trustSchema } from './trust.ts';
 import { readWorkload } from './workloads.ts';
 
 export const MEMORY = new StoredDocument('updater-memory', memorySchema);

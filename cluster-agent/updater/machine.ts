@@ -3,16 +3,16 @@ import type { BundleRef } from '../../lib/protocol/releases/bundle.ts';
 import type { VersionList } from '../../lib/protocol/releases/version-list.ts';
 import type { Assignment } from '../../lib/protocol/versions/assignment.ts';
 import type { Target } from '../state/target.ts';
-import { type Choice, choose } from './choice.ts';
 import { CONFIG_NAME, parseConfig } from './config.ts';
-import type { Memory, Tracks } from './memory.ts';
-import { followMinor } from './minor.ts';
+import { type Choice, choose } from './machine/choice.ts';
+import type { Memory, Tracks } from './machine/memory.ts';
+import { followMinor } from './machine/minor.ts';
+import { planOf, sequence } from './machine/plan.ts';
+import { imageToDeploy, succeed } from './machine/succession.ts';
+import { aim, failureOf, judge, type Stocked, type Track, type Verdict } from './machine/track.ts';
+import { type Verdicts, verdictsOn } from './machine/verdicts.ts';
 import { paceFor, type Tick } from './pace.ts';
-import { planOf, sequence } from './plan.ts';
 import type { Observation } from './ports.ts';
-import { imageToDeploy, succeed } from './succession.ts';
-import { aim, failureOf, judge, type Stocked, type Track, type Verdict } from './track.ts';
-import { type Verdicts, verdictsOn } from './verdicts.ts';
 
 /** An assignment and its list, both verified. */
 export interface Orders {

@@ -6,8 +6,8 @@ import type { Notifier } from '../../lib/runtime/tasks.ts';
 import type { BlobStore } from '../state/blobs.ts';
 import type { Status } from '../state/status.ts';
 import type { Target } from '../state/target.ts';
-import type { Memory } from './memory.ts';
-import type { Trust } from './trust.ts';
+import type { Trust } from './cloud/trust.ts';
+import type { Memory } from './machine/memory.ts';
 
 /** A Deployment with one container. */
 export interface Workload {

@@ -4,9 +4,9 @@ import { digestOf } from '../../lib/protocol/releases/signed-file.ts';
 import { Notifier } from '../../lib/runtime/tasks.ts';
 import type { AddonStatus, Progress, State, Status } from '../state/status.ts';
 import { type Target, targetId } from '../state/target.ts';
-import type { Memory } from './memory.ts';
+import type { Trust } from './cloud/trust.ts';
+import type { Memory } from './machine/memory.ts';
 import type { ClusterPort, Observation, Settings, Stored, Workload } from './ports.ts';
-import type { Trust } from './trust.ts';
 
 export interface Simulation extends Settings {
   /** The API server's `gitVersion`. */

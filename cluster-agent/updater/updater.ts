@@ -3,17 +3,17 @@ import type { ClusterReport } from '../../lib/protocol/versions/report.ts';
 import { messageOf } from '../../lib/runtime/errors.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
 import { Backoff, monotonicNow, runAll, Scope, sleep } from '../../lib/runtime/tasks.ts';
+import { Intake } from './cloud/intake.ts';
+import { Reporter } from './cloud/reporter.ts';
+import { Stock } from './cloud/stock.ts';
 import { CommonManifests } from './common-manifests.ts';
 import { Context, type UpdaterEvent } from './context.ts';
-import { Intake } from './intake.ts';
+import { changeBetween, type Memory, NEW_MEMORY, releasesIn } from './machine/memory.ts';
+import { reportOf } from './machine/report.ts';
+import { turnsBetween, WORDS } from './machine/turning-points.ts';
 import { type Input, type Step, step } from './machine.ts';
-import { changeBetween, type Memory, NEW_MEMORY, releasesIn } from './memory.ts';
 import { paceFor } from './pace.ts';
 import type { ClusterPort, Link, Observation } from './ports.ts';
-import { reportOf } from './report.ts';
-import { Reporter } from './reporter.ts';
-import { Stock } from './stock.ts';
-import { turnsBetween, WORDS } from './turning-points.ts';
 
 export interface UpdaterOptions {
   readonly cluster: ClusterPort;

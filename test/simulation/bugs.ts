@@ -136,7 +136,7 @@ export const BUGS: readonly Bug[] = [
   },
   {
     name: 'an updater takes orders for held that it wrote, though it never heard that it had',
-    file: 'cluster-agent/updater/intake.ts',
+    file: 'cluster-agent/updater/cloud/intake.ts',
     sound: 'this.#trust?.assignment.digest === before?.assignment.digest',
     faulty: 'true',
     breaks: COMES_RIGHT,
@@ -144,7 +144,7 @@ export const BUGS: readonly Bug[] = [
   },
   {
     name: 'an updater takes an assignment that was overtaken',
-    file: 'cluster-agent/updater/intake.ts',
+    file: 'cluster-agent/updater/cloud/intake.ts',
     sound: 'newness < 0',
     faulty: 'false',
     breaks: 'a replay is ignored',

@@ -1,9 +1,10 @@
 // Drives the state machine alone, against a simulated cluster and on a clock of its own.
+
+import { type Memory, memorySchema, NEW_MEMORY } from '../../../cluster-agent/updater/machine/memory.ts';
+import { reportOf } from '../../../cluster-agent/updater/machine/report.ts';
+import type { Stocked } from '../../../cluster-agent/updater/machine/track.ts';
 import { type Input, type Orders, type Step, step } from '../../../cluster-agent/updater/machine.ts';
-import { type Memory, memorySchema, NEW_MEMORY } from '../../../cluster-agent/updater/memory.ts';
-import { reportOf } from '../../../cluster-agent/updater/report.ts';
 import { SimulatedCluster, type Simulation } from '../../../cluster-agent/updater/simulated-cluster.ts';
-import type { Stocked } from '../../../cluster-agent/updater/track.ts';
 import type { BundleRef } from '../../../lib/protocol/releases/bundle.ts';
 import { digestOf } from '../../../lib/protocol/releases/signed-file.ts';
 import type { Offer, VersionList } from '../../../lib/protocol/releases/version-list.ts';

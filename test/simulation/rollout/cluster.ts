@@ -1,10 +1,10 @@
 // A cluster with the real updater and its link to the cloud. Its API server and its manager are the product's own
 // `SimulatedCluster`, reached through calls that take time, fail, and can be the last that the updater makes.
 import type { Target } from '../../../cluster-agent/state/target.ts';
-import { CloudLink } from '../../../cluster-agent/updater/cloud-link.ts';
+import { CloudLink } from '../../../cluster-agent/updater/cloud/link.ts';
+import type { Trust } from '../../../cluster-agent/updater/cloud/trust.ts';
 import type { ClusterPort } from '../../../cluster-agent/updater/ports.ts';
 import { SimulatedCluster } from '../../../cluster-agent/updater/simulated-cluster.ts';
-import type { Trust } from '../../../cluster-agent/updater/trust.ts';
 import { runUpdater } from '../../../cluster-agent/updater/updater.ts';
 import { CLUSTER_AGENTS } from '../../../functions/enrolment/items.ts';
 import { POOLS, poolKey } from '../../../functions/registry/items.ts';

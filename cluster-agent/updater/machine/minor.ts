@@ -1,8 +1,8 @@
 // Which Kubernetes minor a cluster is on. While its control plane is upgraded, API servers of two minors take turns to
 // answer, and the add-ons must stay with the old one until the last of those has gone.
 import { z } from 'zod';
-import { minorOf } from '../../lib/protocol/releases/versions.ts';
-import type { Tick } from './pace.ts';
+import { minorOf } from '../../../lib/protocol/releases/versions.ts';
+import type { Tick } from '../pace.ts';
 
 export const minorStateSchema = z.object({
   settled: z.string(),

@@ -1,8 +1,8 @@
 // Reads the manager's status as a verdict on the cluster's release, and on each pool's.
-import type { PoolStatus, Progress, Status } from '../state/status.ts';
-import { targetId } from '../state/target.ts';
+import type { PoolStatus, Progress, Status } from '../../state/status.ts';
+import { targetId } from '../../state/target.ts';
+import type { Observation } from '../ports.ts';
 import { isRunning, type Plan } from './plan.ts';
-import type { Observation } from './ports.ts';
 import type { Verdict } from './track.ts';
 
 export interface Verdicts {

@@ -1,15 +1,15 @@
 // The updater's link to the cloud: one MQTT session, and downloads by digest. It only ever dials out.
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { DeviceSession } from '../../lib/link/device-session.ts';
-import { download } from '../../lib/link/download.ts';
-import type { Dial } from '../../lib/net/dial.ts';
-import type { ClusterEnrolment } from '../../lib/protocol/enrolment.ts';
-import type { Received } from '../../lib/protocol/envelope.ts';
-import { MAX_ASSIGNMENT_BYTES } from '../../lib/protocol/versions/assignment.ts';
-import { type VersionsMessage, versionsMessageSchema } from '../../lib/protocol/versions/messages.ts';
-import { type ClusterReport, packReport } from '../../lib/protocol/versions/report.ts';
-import type { Logger } from '../../lib/runtime/log.ts';
-import type { FileRef, Link, Listener } from './ports.ts';
+import { DeviceSession } from '../../../lib/link/device-session.ts';
+import { download } from '../../../lib/link/download.ts';
+import type { Dial } from '../../../lib/net/dial.ts';
+import type { ClusterEnrolment } from '../../../lib/protocol/enrolment.ts';
+import type { Received } from '../../../lib/protocol/envelope.ts';
+import { MAX_ASSIGNMENT_BYTES } from '../../../lib/protocol/versions/assignment.ts';
+import { type VersionsMessage, versionsMessageSchema } from '../../../lib/protocol/versions/messages.ts';
+import { type ClusterReport, packReport } from '../../../lib/protocol/versions/report.ts';
+import type { Logger } from '../../../lib/runtime/log.ts';
+import type { FileRef, Link, Listener } from '../ports.ts';
 
 export interface Access {
   readonly enrolment: ClusterEnrolment;

@@ -6,19 +6,19 @@ import {
   UPDATER_IDENTITY_PATH,
   UPDATER_NAME,
   UPDATER_TOKEN_PATH,
-} from '../../lib/addons/updater-objects.ts';
-import type { KubeClient } from '../../lib/kube/client.ts';
-import { enrolClusterAgent } from '../../lib/link/enrol.ts';
-import { type Dial, dialDirectly, dialThrough } from '../../lib/net/dial.ts';
-import { createSigningRequest, generateKey } from '../../lib/pki/certificates.ts';
-import { clusterEnrolmentSchema } from '../../lib/protocol/enrolment.ts';
-import { parseJson } from '../../lib/protocol/envelope.ts';
-import { InputError, messageOf } from '../../lib/runtime/errors.ts';
-import { refuseNewer } from '../../lib/runtime/file-format.ts';
-import type { Logger } from '../../lib/runtime/log.ts';
-import { Backoff, monotonicNow, Scope, sleep } from '../../lib/runtime/tasks.ts';
-import type { CloudLink } from './cloud-link.ts';
-import { readSecret, readSettings } from './settings.ts';
+} from '../../../lib/addons/updater-objects.ts';
+import type { KubeClient } from '../../../lib/kube/client.ts';
+import { enrolClusterAgent } from '../../../lib/link/enrol.ts';
+import { type Dial, dialDirectly, dialThrough } from '../../../lib/net/dial.ts';
+import { createSigningRequest, generateKey } from '../../../lib/pki/certificates.ts';
+import { clusterEnrolmentSchema } from '../../../lib/protocol/enrolment.ts';
+import { parseJson } from '../../../lib/protocol/envelope.ts';
+import { InputError, messageOf } from '../../../lib/runtime/errors.ts';
+import { refuseNewer } from '../../../lib/runtime/file-format.ts';
+import type { Logger } from '../../../lib/runtime/log.ts';
+import { Backoff, monotonicNow, Scope, sleep } from '../../../lib/runtime/tasks.ts';
+import { readSecret, readSettings } from '../settings.ts';
+import type { CloudLink } from './link.ts';
 
 export const identitySchema = z.object({
   format: z.literal(1),

@@ -1,8 +1,8 @@
 // Which release a cluster or a pool ought to run.
-import type { BundleRef } from '../../lib/protocol/releases/bundle.ts';
-import { offerFor, type VersionList } from '../../lib/protocol/releases/version-list.ts';
-import type { Take } from '../../lib/protocol/versions/assignment.ts';
-import type { Config } from './config.ts';
+import type { BundleRef } from '../../../lib/protocol/releases/bundle.ts';
+import { offerFor, type VersionList } from '../../../lib/protocol/releases/version-list.ts';
+import type { Take } from '../../../lib/protocol/versions/assignment.ts';
+import type { Config } from '../config.ts';
 import type { Track } from './track.ts';
 
 /** With no release for a side, whoever takes that side stays where it is. */

@@ -1,7 +1,7 @@
 // The releases of one cluster, or of one pool: the last good one, the one on trial, and those that have failed.
 import { z } from 'zod';
-import { type BundleRef, bundleRefSchema } from '../../lib/protocol/releases/bundle.ts';
-import type { Tick } from './pace.ts';
+import { type BundleRef, bundleRefSchema } from '../../../lib/protocol/releases/bundle.ts';
+import type { Tick } from '../pace.ts';
 
 /** A release whose bundle has been verified and stored. Its manager is settled then, and never changes. */
 const stockedSchema = bundleRefSchema.extend({ managerImage: z.string() });

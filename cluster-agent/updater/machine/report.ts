@@ -1,8 +1,8 @@
 // What the updater tells the cloud after a step.
-import type { Take } from '../../lib/protocol/versions/assignment.ts';
-import type { AddonReport, ClusterReport, Outcome } from '../../lib/protocol/versions/report.ts';
-import type { Progress, Status } from '../state/status.ts';
-import type { Input, Step } from './machine.ts';
+import type { Take } from '../../../lib/protocol/versions/assignment.ts';
+import type { AddonReport, ClusterReport, Outcome } from '../../../lib/protocol/versions/report.ts';
+import type { Progress, Status } from '../../state/status.ts';
+import type { Input, Step } from '../machine.ts';
 import { failureOf, isExcused, runningOn, type Track, type Verdict } from './track.ts';
 
 const MAX_MESSAGE_LENGTH = 500;

@@ -1,14 +1,14 @@
 // Turns what the cloud sends into orders: verified, stored in the cluster, and never older than the last.
-import { ProtocolError } from '../../lib/protocol/envelope.ts';
-import { keyId } from '../../lib/protocol/releases/keys.ts';
-import { digestOf } from '../../lib/protocol/releases/signed-file.ts';
-import { importPublicKey } from '../../lib/protocol/signatures.ts';
-import { type ListPointer, unsealAssignment } from '../../lib/protocol/versions/assignment.ts';
-import { messageOf } from '../../lib/runtime/errors.ts';
-import { Backoff } from '../../lib/runtime/tasks.ts';
-import { Bell, type Context } from './context.ts';
-import type { Orders } from './machine.ts';
-import type { ClusterPort, Delivery } from './ports.ts';
+import { ProtocolError } from '../../../lib/protocol/envelope.ts';
+import { keyId } from '../../../lib/protocol/releases/keys.ts';
+import { digestOf } from '../../../lib/protocol/releases/signed-file.ts';
+import { importPublicKey } from '../../../lib/protocol/signatures.ts';
+import { type ListPointer, unsealAssignment } from '../../../lib/protocol/versions/assignment.ts';
+import { messageOf } from '../../../lib/runtime/errors.ts';
+import { Backoff } from '../../../lib/runtime/tasks.ts';
+import { Bell, type Context } from '../context.ts';
+import type { Orders } from '../machine.ts';
+import type { ClusterPort, Delivery } from '../ports.ts';
 import { checkPointer, compareGeneration, type Trust, verifyList } from './trust.ts';
 
 /** Any that is dropped comes again with the answer to the next report. */

@@ -2,7 +2,7 @@
 // so both ends guard it: the old updater stays until the new one has started, and the new one goes back unless it
 // hears from the cloud.
 import { z } from 'zod';
-import type { Tick } from './pace.ts';
+import type { Tick } from '../pace.ts';
 
 export const successionSchema = z.object({
   attempt: z.object({ from: z.string(), to: z.string(), spentMs: z.number() }).optional(),

@@ -1,10 +1,10 @@
 // Sends the latest report: when it changes, when the cloud asks, and on a slow timer. Each answer may bring an
 // assignment, so this is also how the updater catches up on what it missed.
-import { type ClusterReport, REPORT_INTERVAL_MS } from '../../lib/protocol/versions/report.ts';
-import { Backoff, monotonicNow, Notifier, sleep } from '../../lib/runtime/tasks.ts';
-import { Bell } from './context.ts';
-import type { Link } from './ports.ts';
-import { inDoubt } from './report.ts';
+import { type ClusterReport, REPORT_INTERVAL_MS } from '../../../lib/protocol/versions/report.ts';
+import { Backoff, monotonicNow, Notifier, sleep } from '../../../lib/runtime/tasks.ts';
+import { Bell } from '../context.ts';
+import { inDoubt } from '../machine/report.ts';
+import type { Link } from '../ports.ts';
 
 /** Changes come in bursts, and each report costs the cloud several writes. */
 const GATHER_MS = 250;

@@ -1,9 +1,9 @@
 // The manager and the target that the tracks call for, and which of the two changes first.
-import type { Assignment } from '../../lib/protocol/versions/assignment.ts';
-import { type Target, targetId } from '../state/target.ts';
+import type { Assignment } from '../../../lib/protocol/versions/assignment.ts';
+import { type Target, targetId } from '../../state/target.ts';
+import type { Tick } from '../pace.ts';
+import type { Observation, Workload } from '../ports.ts';
 import type { Memory, Tracks } from './memory.ts';
-import type { Tick } from './pace.ts';
-import type { Observation, Workload } from './ports.ts';
 import { runningOn, type Stocked, type Track } from './track.ts';
 
 export interface Plan {

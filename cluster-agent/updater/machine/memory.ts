@@ -1,6 +1,6 @@
 // All that the state machine remembers. It is stored before any of it is acted on.
 import { z } from 'zod';
-import { configSchema, DEFAULT_CONFIG } from './config.ts';
+import { configSchema, DEFAULT_CONFIG } from '../config.ts';
 import { minorStateSchema } from './minor.ts';
 import { successionSchema } from './succession.ts';
 import { NEW_TRACK, type Stocked, trackSchema } from './track.ts';

@@ -1,12 +1,12 @@
 // Fetches, verifies and stores the bundles that are wanted, and collects those that no longer are. It runs beside the
 // state machine, so that a slow download never holds up a rollback.
-import { ProtocolError } from '../../lib/protocol/envelope.ts';
-import { type BundleRef, openListedBundle, type Release, readBundle } from '../../lib/protocol/releases/bundle.ts';
-import { digestOf } from '../../lib/protocol/releases/signed-file.ts';
-import { messageOf } from '../../lib/runtime/errors.ts';
-import { Backoff, monotonicNow } from '../../lib/runtime/tasks.ts';
-import { Bell, type Context } from './context.ts';
-import type { Stocked } from './track.ts';
+import { ProtocolError } from '../../../lib/protocol/envelope.ts';
+import { type BundleRef, openListedBundle, type Release, readBundle } from '../../../lib/protocol/releases/bundle.ts';
+import { digestOf } from '../../../lib/protocol/releases/signed-file.ts';
+import { messageOf } from '../../../lib/runtime/errors.ts';
+import { Backoff, monotonicNow } from '../../../lib/runtime/tasks.ts';
+import { Bell, type Context } from '../context.ts';
+import type { Stocked } from '../machine/track.ts';
 
 export interface Needs {
   /** From the list in force, whose `signers` must have signed them. */

@@ -1,9 +1,9 @@
 // What the updater accepts from the cloud: nothing unsigned, and nothing older than it has accepted before.
 import { z } from 'zod';
-import { ProtocolError } from '../../lib/protocol/envelope.ts';
-import { digestOf, MAX_SIGNED_BYTES } from '../../lib/protocol/releases/signed-file.ts';
-import { type OpenedList, openVersionList } from '../../lib/protocol/releases/version-list.ts';
-import type { Assignment, ListPointer } from '../../lib/protocol/versions/assignment.ts';
+import { ProtocolError } from '../../../lib/protocol/envelope.ts';
+import { digestOf, MAX_SIGNED_BYTES } from '../../../lib/protocol/releases/signed-file.ts';
+import { type OpenedList, openVersionList } from '../../../lib/protocol/releases/version-list.ts';
+import type { Assignment, ListPointer } from '../../../lib/protocol/versions/assignment.ts';
 
 /** The marks below which nothing is accepted again. Both files are in the blob store, under these digests. */
 export const trustSchema = z.object({
