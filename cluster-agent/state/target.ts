@@ -1,6 +1,7 @@
 // What the updater asks of the manager: which releases to run, and the facts that shape them.
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
+import { canonicalJson } from '../../lib/runtime/json.ts';
 import { StoredDocument } from './secrets.ts';
 
 /** The bundle is in the `BlobStore` under its digest, and its signature has been checked. */
@@ -30,12 +31,7 @@ export type Target = z.infer<typeof targetSchema>;
 
 export const TARGET = new StoredDocument('addons-target', targetSchema);
 
-function sortMembers(_key: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-}
-
 /** The same for equal targets, whatever the order of their members. A status names its target by this. */
 export function targetId(target: Target): string {
-  return createHash('sha256').update(JSON.stringify(target, sortMembers)).digest('hex').slice(0, 32);
+  return createHash('sha256').update(canonicalJson(target)).digest('hex').slice(0, 32);
 }

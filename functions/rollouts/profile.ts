@@ -1,6 +1,7 @@
 // A cluster's profile: all of its assignment that comes from the registry and from the operator's settings.
 import { createHash } from 'node:crypto';
 import type { AssignedPool, Assignment } from '../../lib/protocol/versions/assignment.ts';
+import { canonicalJson } from '../../lib/runtime/json.ts';
 import type { Table } from '../platform/table.ts';
 import { CLUSTERS, type Cluster, POOLS, type Pool, poolKey } from '../registry/items.ts';
 import { SETTINGS, STANDINGS, type StoredSettings } from './items.ts';
@@ -39,12 +40,7 @@ export function profileOf(
 
 /** DynamoDB gives a map's keys in any order, so they are sorted first. */
 export function digestOfJson(value: unknown): string {
-  const sorted = JSON.stringify(value, (_key, inner: unknown) =>
-    inner && typeof inner === 'object' && !Array.isArray(inner)
-      ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : inner,
-  );
-  return createHash('sha256').update(sorted).digest('base64url');
+  return createHash('sha256').update(canonicalJson(value)).digest('base64url');
 }
 
 export async function readProfile(table: Table, cluster: Cluster): Promise<Profile> {

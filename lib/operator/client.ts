@@ -4,6 +4,7 @@ import { type Query, withQuery } from '../kube/client.ts';
 import { HttpOrigin, readBody } from '../net/http.ts';
 import { httpErrorSchema } from '../protocol/enrolment.ts';
 import { describeIssues, InputError, messageOf } from '../runtime/errors.ts';
+import { jsonIn } from '../runtime/json.ts';
 import { Backoff, Scope, sleep } from '../runtime/tasks.ts';
 import * as api from './api.ts';
 import {
@@ -55,14 +56,6 @@ export class OperatorError extends InputError {
 export const clusterPath = (cluster: string): string => `/v1/clusters/${encodeURIComponent(cluster)}`;
 export const poolPath = (cluster: string, pool: string): string =>
   `${clusterPath(cluster)}/pools/${encodeURIComponent(pool)}`;
-
-function parseOrUndefined(json: Buffer): unknown {
-  try {
-    return JSON.parse(json.toString());
-  } catch {
-    return undefined;
-  }
-}
 
 export class OperatorClient implements Disposable {
   readonly #base: string;
@@ -192,7 +185,7 @@ export class OperatorClient implements Disposable {
     try {
       const path = url.pathname + url.search;
       const response = await this.#origin.send({ method, path, headers, body, signal: scope.signal });
-      return { status: response.status, answer: parseOrUndefined(await readBody(response.body, MAX_ANSWER_BYTES)) };
+      return { status: response.status, answer: jsonIn(await readBody(response.body, MAX_ANSWER_BYTES)) };
     } catch (error) {
       throw new OperatorError(undefined, `Cannot reach the operator API at ${this.#base}: ${messageOf(error)}.`);
     }

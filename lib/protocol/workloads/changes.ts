@@ -1,19 +1,10 @@
 // The difference between two pod templates, in lines for a person.
+import { canonicalJson } from '../../runtime/json.ts';
 
 const MOST_LINES = 12;
 const LONGEST_VALUE = 160;
 /** A path holds names that a DaemonSet's author chose, and all of a Node's annotations share 256 kB. */
 const LONGEST_LINE = 480;
-
-function withSortedKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-}
-
-/** The same text for values that differ only in the order of their keys. */
-export function canonicalJson(value: unknown): string {
-  return JSON.stringify(value ?? null, withSortedKeys);
-}
 
 /** The parts of a value by name. A list counts only if all its items have names, as containers and volumes do. */
 function partsOf(value: unknown): Map<string, unknown> | undefined {

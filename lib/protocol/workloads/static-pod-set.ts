@@ -1,7 +1,7 @@
 // The StaticPodSet resource, as the cloud and the nodes read it.
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { canonicalJson } from './changes.ts';
+import { canonicalJson } from '../../runtime/json.ts';
 import { UPGRADE_MODES } from './offers.ts';
 import { selectorSchema, textMapSchema } from './placement.ts';
 
