@@ -1,7 +1,7 @@
 // Objects of any kind as plain JSON: what is wanted, what is live, and the names that tell them apart.
 import { z } from 'zod';
 import type { JsonObject } from '../../lib/protocol/releases/json.ts';
-import { isManifest, type Manifest } from '../../lib/protocol/releases/manifest.ts';
+import { groupKindOf, isManifest, type Manifest } from '../../lib/protocol/releases/manifest.ts';
 
 const textMapSchema = z.record(z.string(), z.string());
 
@@ -43,12 +43,6 @@ export function refOf({ apiVersion, kind, metadata }: Manifest): ObjectRef {
 
 export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
-}
-
-/** `Deployment.apps`, or `Service` in the core group. */
-export function groupKindOf({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): string {
-  const group = groupOf(apiVersion);
-  return group ? `${kind}.${group}` : kind;
 }
 
 /** An object's identity. It leaves out the version, so that a move to a newer API is not a new object. */

@@ -1,7 +1,7 @@
 // Bundles and other files, kept by their SHA-256 in as many Secrets as they need.
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { KubeClient } from '../../lib/kube/client.ts';
+import type { KubeClient } from '../../lib/kube/client.ts';
 import { readBytes, SECRETS_PATH, writeBytes } from './secrets.ts';
 
 /** A Secret holds 1 MiB. */
@@ -62,5 +62,5 @@ export class BlobStore {
 
 function metadataOnly(client: KubeClient): KubeClient {
   const accept = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
-  return new KubeClient((request) => client.transport({ ...request, headers: { ...request.headers, accept } }));
+  return client.withHeaders({ accept });
 }

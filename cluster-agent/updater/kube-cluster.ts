@@ -8,7 +8,7 @@ import {
   UPDATER_NAME,
   type UpdaterSettings,
 } from '../../lib/addons/updater-objects.ts';
-import { KubeClient } from '../../lib/kube/client.ts';
+import type { KubeClient } from '../../lib/kube/client.ts';
 import { CONFIG_MAPS, collectionPath, type Resource } from '../../lib/kube/resources.ts';
 import type { Manifest } from '../../lib/protocol/releases/manifest.ts';
 import { InputError } from '../../lib/runtime/errors.ts';
@@ -38,10 +38,6 @@ const DEPLOYMENTS: Resource = {
   namespaced: true,
 };
 const CONFIG_PATH = `${collectionPath(CONFIG_MAPS, SYSTEM_NAMESPACE)}/${CONFIG_NAME}`;
-
-function withHeaders(client: KubeClient, headers: Readonly<Record<string, string>>): KubeClient {
-  return new KubeClient((request) => client.transport({ ...request, headers: { ...request.headers, ...headers } }));
-}
 
 export class KubeCluster implements ClusterPort {
   readonly changed = new Notifier();
@@ -88,7 +84,7 @@ export class KubeCluster implements ClusterPort {
 
   async observe(signal: AbortSignal): Promise<Observation> {
     const { client } = this;
-    const anyServer = withHeaders(this.versionClient, { connection: 'close' });
+    const anyServer = this.versionClient.withHeaders({ connection: 'close' });
     const [{ gitVersion }, settings, config = {}, manager, target, status] = await Promise.all([
       anyServer.get('/version', z.object({ gitVersion: z.string() }), { signal }),
       this.settings(signal),
@@ -118,7 +114,7 @@ export class KubeCluster implements ClusterPort {
 
   async keepCommon(manifests: readonly Manifest[], signal: AbortSignal): Promise<readonly string[]> {
     const manager = `system:serviceaccount:${SYSTEM_NAMESPACE}:${MANAGER_NAME}`;
-    const client = withHeaders(this.client, { 'impersonate-user': manager });
+    const client = this.client.withHeaders({ 'impersonate-user': manager });
     return (await keepObjects({ client, owner: 'common', manifests }, signal)).problems;
   }
 

@@ -2,6 +2,8 @@
 import { isJsonList, isJsonObject, type Json, type Path, valueAt } from '../protocol/releases/json.ts';
 import { groupKindOf, type Manifest } from '../protocol/releases/manifest.ts';
 
+export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
+
 const CLUSTER_SCOPED: Readonly<Record<string, RegExp>> = {
   '': /^(Namespace|Node|PersistentVolume)$/,
   'admissionregistration.k8s.io': /./,
@@ -36,7 +38,7 @@ export function isBuiltInClusterScoped({ apiVersion, kind }: Manifest): boolean 
 
 /** For a CRD: the kind that it defines, as `groupKindOf` spells it. */
 export function kindDefinedBy(manifest: Manifest): string | undefined {
-  if (groupKindOf(manifest) !== 'CustomResourceDefinition.apiextensions.k8s.io') return undefined;
+  if (groupKindOf(manifest) !== CRD) return undefined;
   return `${valueAt(manifest, ['spec', 'names', 'kind'])}.${valueAt(manifest, ['spec', 'group'])}`;
 }
 

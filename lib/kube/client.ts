@@ -70,6 +70,11 @@ export class KubeClient implements Disposable {
     );
   }
 
+  /** The same connections, with these headers above any others. Disposing of it closes nothing. */
+  withHeaders(headers: Readonly<Record<string, string>>): KubeClient {
+    return new KubeClient((request) => this.transport({ ...request, headers: { ...request.headers, ...headers } }));
+  }
+
   async get<T>(path: string, schema: z.ZodType<T>, options?: CallOptions): Promise<T> {
     return schema.parse(await this.#call('GET', path, options));
   }

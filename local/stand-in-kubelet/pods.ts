@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { ignoreNotFound, requireSuccess } from '../../lib/kube/client.ts';
 import { isWanted, podSchema as needySchema } from '../../lib/kube/pod-needs.ts';
-import { collectionPath, type Resource } from '../../lib/kube/resources.ts';
+import { collectionPath, PODS } from '../../lib/kube/resources.ts';
 import { messageOf } from '../../lib/runtime/errors.ts';
 import { Backoff, forEachLimited, Scope } from '../../lib/runtime/tasks.ts';
 import { conditionsSchema, isReady } from './conditions.ts';
@@ -11,7 +11,6 @@ import { Informer } from './informer.ts';
 import { HOST_IP } from './node.ts';
 import { Supplies } from './supplies.ts';
 
-const PODS: Resource = { group: '', version: 'v1', plural: 'pods', kind: 'Pod', namespaced: true };
 const CONDITIONS = ['PodReadyToStartContainers', 'Initialized', 'ContainersReady', 'Ready'];
 const ADDRESSES_PER_NODE = 1024;
 const CONCURRENT_WRITES = 8;

@@ -1,10 +1,12 @@
 // An object's health, as far as its own status tells.
 import { z } from 'zod';
+import { CRD } from '../../../lib/addons/kinds.ts';
 import { valueAt } from '../../../lib/protocol/releases/json.ts';
+import { groupKindOf } from '../../../lib/protocol/releases/manifest.ts';
 import { UPGRADE_ANNOTATION } from '../../../lib/protocol/workloads/offers.ts';
-import { groupKindOf, type LiveObject } from '../../kube/objects.ts';
+import type { LiveObject } from '../../kube/objects.ts';
 import type { State } from '../../state/status.ts';
-import { CRD, JOB } from '../objects/policy.ts';
+import { JOB } from '../objects/policy.ts';
 
 export interface Health {
   readonly state: Exclude<State, 'disabled'>;

@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import type { KubeClient } from '../../../lib/kube/client.ts';
 import { valueAt } from '../../../lib/protocol/releases/json.ts';
-import { groupKindOf, type LiveObject } from '../../kube/objects.ts';
+import { groupKindOf } from '../../../lib/protocol/releases/manifest.ts';
+import type { LiveObject } from '../../kube/objects.ts';
 import type { NodeFacts } from '../facts.ts';
 import { HEALTHY, type Health, healthByStatus, isObserved, progressing, wantedPods } from './conditions.ts';
 

@@ -1,9 +1,9 @@
 // Brings one object to its manifest, and records that in the inventory.
 import { hasStatus } from '../../../lib/kube/status.ts';
 import { valueAt } from '../../../lib/protocol/releases/json.ts';
-import { annotationOf, type Manifest, withField } from '../../../lib/protocol/releases/manifest.ts';
+import { annotationOf, groupKindOf, type Manifest, withField } from '../../../lib/protocol/releases/manifest.ts';
 import { Backoff } from '../../../lib/runtime/tasks.ts';
-import { appliedFields, groupKindOf, type LiveObject, refOf } from '../../kube/objects.ts';
+import { appliedFields, type LiveObject, refOf } from '../../kube/objects.ts';
 import { jobEnding } from '../health/conditions.ts';
 import { type Change, type Context, fingerprint } from './context.ts';
 import type { Entry } from './inventory.ts';

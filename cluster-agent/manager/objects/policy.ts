@@ -1,11 +1,12 @@
 // What an object's kind and annotations allow: when it is applied, and whether it may ever be deleted.
+
+import { CRD } from '../../../lib/addons/kinds.ts';
 import { isJsonList, type Json, valueAt } from '../../../lib/protocol/releases/json.ts';
-import { annotationOf, type Manifest } from '../../../lib/protocol/releases/manifest.ts';
-import { groupKindOf, groupOf, type ObjectRef } from '../../kube/objects.ts';
+import { annotationOf, groupKindOf, type Manifest } from '../../../lib/protocol/releases/manifest.ts';
+import { groupOf, type ObjectRef } from '../../kube/objects.ts';
 
 type Type = Pick<ObjectRef, 'apiVersion' | 'kind'>;
 
-export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
 export const JOB = 'Job.batch';
 /** The manager sets this on an object that was there before it. */
 export const ADOPTED_ANNOTATION = 'rockpool.dev/adopted';

@@ -1,8 +1,8 @@
 // The few ways in which what is sent differs from the manifest.
 import { z } from 'zod';
 import { isJsonObject, type Json, valueAt } from '../../../lib/protocol/releases/json.ts';
-import { type Manifest, withField } from '../../../lib/protocol/releases/manifest.ts';
-import { groupKindOf, groupOf, type LiveObject } from '../../kube/objects.ts';
+import { groupKindOf, type Manifest, withField } from '../../../lib/protocol/releases/manifest.ts';
+import { groupOf, type LiveObject } from '../../kube/objects.ts';
 import type { Context } from './context.ts';
 import { ADOPTED_ANNOTATION } from './policy.ts';
 

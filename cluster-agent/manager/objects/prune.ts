@@ -1,13 +1,16 @@
 // Removes objects that are no longer wanted. An entry leaves the inventory only once its object is gone or spared.
+
+import { CRD } from '../../../lib/addons/kinds.ts';
 import { SYSTEM_NAMESPACE } from '../../../lib/addons/updater-objects.ts';
 import { apiVersionOf } from '../../../lib/kube/resources.ts';
 import { valueAt } from '../../../lib/protocol/releases/json.ts';
+import { groupKindOf } from '../../../lib/protocol/releases/manifest.ts';
 import { messageOf } from '../../../lib/runtime/errors.ts';
 import { forEachLimited } from '../../../lib/runtime/tasks.ts';
-import { appliedFields, describeRef, groupKindOf, type LiveObject, type ObjectRef } from '../../kube/objects.ts';
+import { appliedFields, describeRef, type LiveObject, type ObjectRef } from '../../kube/objects.ts';
 import type { Change, Context } from './context.ts';
 import type { Entry } from './inventory.ts';
-import { CRD, reasonToKeep, STAGES, stageOf } from './policy.ts';
+import { reasonToKeep, STAGES, stageOf } from './policy.ts';
 
 export interface Removal extends Change {
   readonly ref: Entry;

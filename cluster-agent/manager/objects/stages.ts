@@ -1,17 +1,20 @@
 // Applies one unit's objects, stage by stage. A unit that is held up still has its drift repaired.
+
+import { CRD, kindDefinedBy } from '../../../lib/addons/kinds.ts';
 import { hasStatus } from '../../../lib/kube/status.ts';
 import { valueAt } from '../../../lib/protocol/releases/json.ts';
 import type { Manifest } from '../../../lib/protocol/releases/manifest.ts';
+import { groupKindOf } from '../../../lib/protocol/releases/manifest.ts';
 import { messageOf } from '../../../lib/runtime/errors.ts';
 import { Backoff, forEachLimited, monotonicNow } from '../../../lib/runtime/tasks.ts';
 import { UnknownKindError } from '../../kube/discovery.ts';
-import { describeRef, groupKindOf, keyOf, refOf } from '../../kube/objects.ts';
+import { describeRef, keyOf, refOf } from '../../kube/objects.ts';
 import type { NodeFacts } from '../facts.ts';
 import { type Health, healthByStatus, progressing, worstOf } from '../health/conditions.ts';
 import { healthOf } from '../health/workloads.ts';
 import { type Applied, applyObject } from './apply.ts';
 import { type Context, fingerprint, WRITES } from './context.ts';
-import { CRD, couldLockOutBackend, ignoresHealth, type Stage, stageOf } from './policy.ts';
+import { couldLockOutBackend, ignoresHealth, type Stage, stageOf } from './policy.ts';
 import { withoutSecrets } from './prepare.ts';
 
 export interface StageContext extends Context {
@@ -33,8 +36,8 @@ const ESTABLISH_MS = 15_000;
 /** What a Namespace or a CRD makes possible, in the form of `promised`. */
 export function definedBy(manifest: Manifest): string | undefined {
   if (groupKindOf(manifest) === 'Namespace') return `Namespace ${manifest.metadata.name}`;
-  if (groupKindOf(manifest) !== CRD) return undefined;
-  return `the CRD of ${valueAt(manifest, ['spec', 'names', 'kind'])}.${valueAt(manifest, ['spec', 'group'])}`;
+  const kind = kindDefinedBy(manifest);
+  return kind && `the CRD of ${kind}`;
 }
 
 export class UnitRun {

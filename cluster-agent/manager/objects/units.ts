@@ -2,8 +2,8 @@
 import type { Unit } from '../../../lib/addons/render.ts';
 import { POOL_LABEL } from '../../../lib/protocol/names.ts';
 import type { Manifest } from '../../../lib/protocol/releases/manifest.ts';
+import { groupKindOf } from '../../../lib/protocol/releases/manifest.ts';
 import { forEachLimited } from '../../../lib/runtime/tasks.ts';
-import { groupKindOf } from '../../kube/objects.ts';
 import { type Health, progressing } from '../health/conditions.ts';
 import { type Change, WRITES } from './context.ts';
 import { JOB, STAGES } from './policy.ts';

@@ -17,7 +17,7 @@ export function isManifest(value: unknown): value is Manifest {
 export const manifestSchema = z.custom<Manifest>(isManifest, { error: 'needs an apiVersion, a kind and a name' });
 
 /** Such as `Deployment.apps`, or `Service` in the core group. */
-export function groupKindOf({ apiVersion, kind }: Manifest): string {
+export function groupKindOf({ apiVersion, kind }: Pick<Manifest, 'apiVersion' | 'kind'>): string {
   const slash = apiVersion.indexOf('/');
   return slash < 0 ? kind : `${kind}.${apiVersion.slice(0, slash)}`;
 }
