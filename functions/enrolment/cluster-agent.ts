@@ -9,7 +9,8 @@ import { type Table, updateItem } from '../platform/table.ts';
 import type { ClusterAccess } from '../registry/cluster-access.ts';
 import { CLUSTERS, type Cluster } from '../registry/items.ts';
 import { CLUSTER_AGENTS, type ClusterAgent, deviceIdOf, type Token } from './items.ts';
-import { deleteTokens, refuseToken, spendUse } from './tokens.ts';
+import { refuseToken, spendUse } from './token-uses.ts';
+import { deleteTokens } from './tokens.ts';
 
 const superseded = () => refuseToken("is older than the one that the cluster's agent has now");
 const clusterRemoved = () => refuseToken('is for a cluster that has been removed');

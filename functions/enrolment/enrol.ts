@@ -17,7 +17,7 @@ import { lookUpNode, proveName } from './own-node.ts';
 import { cutOff, freeName } from './revoke.ts';
 import { rotationTime } from './rotation.ts';
 import { type Desk, enrolmentOf, findHolder } from './seats.ts';
-import { refundUse, refuseToken, requireUsable, spendUse } from './tokens.ts';
+import { refundUse, refuseToken, requireUsable, spendUse } from './token-uses.ts';
 
 interface Destination {
   readonly cluster: Cluster;

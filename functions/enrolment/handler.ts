@@ -12,7 +12,7 @@ import { enrolClusterAgent } from './cluster-agent.ts';
 import { enrol } from './enrol.ts';
 import { hearPetition } from './petitions.ts';
 import type { Desk } from './seats.ts';
-import { authenticate } from './tokens.ts';
+import { authenticate } from './token-uses.ts';
 
 async function redeem(office: Omit<Desk, 'cluster'>, request: EnrolmentRequest): Promise<object> {
   const { platform, access } = office;

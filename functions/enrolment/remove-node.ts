@@ -7,7 +7,8 @@ import { type Claim, JOIN_WINDOW_MS } from './items.ts';
 import { type Fate, NodeCleaner } from './node-cleaner.ts';
 import { cutOff, freeName } from './revoke.ts';
 import { type Desk, findClaim, findHolder, type Holder, searchHolder } from './seats.ts';
-import { deleteTokens, type Settlement, settleTokens } from './tokens.ts';
+import { type Settlement, settleTokens } from './token-uses.ts';
+import { deleteTokens } from './tokens.ts';
 
 const ABSENT: Removal = { outcome: 'absent', warnings: [] };
 

@@ -6,7 +6,7 @@ import { POOLS, type Pool, poolKey } from '../registry/items.ts';
 import { announceRoster } from '../registry/roster.ts';
 import { Claims } from './claims.ts';
 import type { Desk, Holder } from './seats.ts';
-import { type Settlement, settleTokens } from './tokens.ts';
+import { type Settlement, settleTokens } from './token-uses.ts';
 
 function withRevoked(pool: Pool, device: string, withdrawn: boolean): Pool | undefined {
   const { members, revoked = [], rosterVersion } = pool;
