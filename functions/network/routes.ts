@@ -3,7 +3,7 @@ import { clusterRangesSchema, overlaySchema } from '../../lib/operator/network.t
 import { clusterNameSchema } from '../../lib/protocol/names.ts';
 import { type Call, clusterOf, type Routes } from '../operator/call.ts';
 import { json, parseBody, parseInput } from '../platform/http.ts';
-import { connect, disconnect, moveOverlay, setRanges } from './connections.ts';
+import { connect, disconnect, moveOverlay, setRanges } from './declarations.ts';
 import { TURNS } from './items.ts';
 import { readNetworkStatus } from './status.ts';
 

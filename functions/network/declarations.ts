@@ -1,57 +1,21 @@
-// What operators declare about clusters: their ranges, and which are connected. An overlap is refused here.
+// What operators declare about clusters: their ranges, which are connected, and where the overlay lies.
 import { isDeepStrictEqual } from 'node:util';
 import type { ClusterRanges, NetworkChange } from '../../lib/operator/network.ts';
 import { type Cidr, mergeRanges, spanOf } from '../../lib/protocol/network/ranges.ts';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
-import { forEachLimited } from '../../lib/runtime/tasks.ts';
 import { Refusal } from '../platform/http.ts';
 import type { Platform } from '../platform/ports.ts';
 import { updateItem } from '../platform/table.ts';
 import { ClusterAccess } from '../registry/cluster-access.ts';
 import { CLUSTERS, type Cluster } from '../registry/items.ts';
 import { requireActiveCluster, requireFeature } from '../registry/lookup.ts';
-import { Atlases, type Chart } from './atlas.ts';
 import { BLOCK_SIZE, countBlocks, readOverlayRange } from './blocks.ts';
-import {
-  type Claim,
-  claimsOf,
-  describeClash,
-  firstClash,
-  OVERLAY_OWNER,
-  podsOfCluster,
-  servicesOfCluster,
-} from './claims.ts';
+import { claimsOf, OVERLAY_OWNER, podsOfCluster, servicesOfCluster } from './claims.ts';
 import { DECLARATIONS, type Declaration, declarationOf, FLEET_KEY, HEADS, OVERLAY } from './items.ts';
+import { claimsIn, knownClaims, refuseOverlap, refuseOverlay } from './overlaps.ts';
 import { serviceRangesOf } from './ranges.ts';
 import { surveyCluster } from './survey.ts';
 import { networksDue, redraw } from './turns.ts';
-
-function claimsIn(chart: Pick<Chart, 'cluster' | 'podRanges' | 'serviceRanges'>): Claim[] {
-  const { cluster, podRanges, serviceRanges } = chart;
-  return [...claimsOf(podsOfCluster(cluster), podRanges), ...claimsOf(servicesOfCluster(cluster), serviceRanges)];
-}
-
-function refuseOverlap(ours: readonly Claim[], theirs: readonly Claim[], fix: string): void {
-  const clash = firstClash(ours, theirs);
-  if (clash) throw new Refusal(409, `${describeClash(clash)}. ${fix}`);
-}
-
-async function refuseOverlay({ table }: Platform, claims: readonly Claim[]): Promise<void> {
-  const overlay = claimsOf(OVERLAY_OWNER, [await readOverlayRange(table)]);
-  refuseOverlap(claims, overlay, 'Move the overlay with "rockpool network set --overlay-range".');
-}
-
-/** As they were when each cluster's maps were last drawn. */
-async function knownClaims(platform: Platform, clusters: readonly string[]): Promise<Claim[]> {
-  const atlases = new Atlases(platform.blobs);
-  const claims: Claim[] = [];
-  await forEachLimited(clusters, 32, async (name) => {
-    const head = await platform.table.get(HEADS, name);
-    const atlas = head && (await atlases.read(name, head.value));
-    if (atlas) claims.push(...claimsIn(atlas.chart));
-  });
-  return claims;
-}
 
 async function readDeclaration({ table }: Platform, cluster: Cluster): Promise<Declaration> {
   return declarationOf((await table.get(DECLARATIONS, cluster.name))?.value, cluster);
