@@ -32,6 +32,8 @@ export const objectsIn = ({ collections }: FeedState): string[] =>
 async function storyOfFeed(): Promise<{ feed: TestFeed; parts: Buffer[] }> {
   const feed = new TestFeed();
   feed.write([{ name: 'till' }, { name: 'gone' }, { name: 'till-a', collection: 1, pods: [1, 2] }]);
+  // Large enough for the agent's store to compress it.
+  feed.write([{ name: 'stock-a', collection: 1, pods: Array.from({ length: 40 }, (_, at) => 10 + at) }]);
   const snapshot = await encodeSnapshot(feed);
   const { sealed } = feed.write([
     { name: 'till-a', collection: 1, pods: [1, 2, 3] },
