@@ -5,7 +5,7 @@ import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { finished } from 'node:stream/promises';
 import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
-import { ANONYMOUS, type Caller, KUBELET } from '../../../edge-agent/proxy/caller.ts';
+import { type Caller, KUBELET } from '../../../edge-agent/proxy/caller.ts';
 import { type Patience, UnreachableError, Upstream } from '../../../edge-agent/proxy/upstream.ts';
 import { type HttpRequest, readBody } from '../../../lib/net/http.ts';
 import { listen } from '../../../lib/net/listen.ts';
@@ -98,14 +98,16 @@ describe('on a link that goes silent, at the usual intervals', () => {
   );
 
   it("ends kubelet's and a pod's dead watches within 30 s, and opens new ones", async () => {
-    const { get, uplink, upstream } = await startUpstream({ pace });
-    const watches = [await get(), await get({}, ANONYMOUS)];
+    const { get, sockets, uplink, upstream } = await startUpstream({ pace });
+    const pod: Caller = { kind: 'anonymous', id: 'anonymous' };
+    const watches = [await get(), await get({}, pod)];
     await Promise.all(watches.map(({ body }) => once(body, 'data')));
+    expect(sockets).toHaveLength(2);
     uplink.strand();
     const ended = Promise.allSettled(watches.map(({ body }) => finished(body)));
     expect(await waitedFor(ended, 100)).toBeLessThan(30_000 - pace.ping);
 
     await upstream.changed.until(() => upstream.reachable, AbortSignal.timeout(20_000));
-    expect((await get({}, ANONYMOUS)).status).toBe(200);
+    expect((await get({}, pod)).status).toBe(200);
   });
 });
