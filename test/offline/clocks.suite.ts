@@ -5,18 +5,22 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { X509CertificateGenerator } from '@peculiar/x509';
 import { beforeAll, describe, expect, it, vi } from 'vitest';
+import { z } from 'zod';
 import type { Credential } from '../../lib/pki/certificates.ts';
 import { writeAtomically } from '../../lib/runtime/files.ts';
 import { sleep } from '../../lib/runtime/tasks.ts';
 import { nodeLayoutOf } from '../../local/fleet/layout.ts';
 import { type DevNode, eventually, GRACE_MS, type TestFleet } from '../support/fleet.ts';
 import { configMapsIn, READ_POOL_DATA, servicesIn } from '../support/fleet-cluster.ts';
-import { tokenFor } from './kubelet-bodies.ts';
-import { forceDelete, ownPods, type Pod, rebootOffline, runPod } from './steps.ts';
+import { requestToken, tokenFor } from './kubelet-bodies.ts';
+import { forceDelete, ownPods, type Pod, rebootOffline, reconnect, runPod } from './steps.ts';
 
-const HOUR_MS = 60 * 60_000;
+const MINUTE_MS = 60_000;
+const HOUR_MS = 60 * MINUTE_MS;
 const DAY_MS = 24 * HOUR_MS;
 const PRELOAD = new URL('shifted-clock.mjs', import.meta.url);
+
+const issuedSchema = z.object({ status: z.object({ token: z.string(), expirationTimestamp: z.string() }) });
 
 async function expiredCertificate(node: string): Promise<Credential> {
   const signingAlgorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
@@ -66,13 +70,14 @@ export function describeClocks(fleet: TestFleet): void {
     });
 
     it.each([
+      { when: '50 minutes on', ms: 50 * MINUTE_MS, age: 'up to 50m old' },
       { when: 'two hours on', ms: 2 * HOUR_MS, age: 'up to 120m old' },
       { when: '30 days on', ms: 30 * DAY_MS, age: 'up to 30d old' },
       { when: 'two years ahead', ms: 730 * DAY_MS, age: 'up to 2y old' },
       { when: 'in 1970', ms: -Date.now(), age: 'of unknown age' },
     ])('starts a pod and serves its cache when it boots offline $when', async ({ ms, age }) => {
       await bootOfflineShifted(node, ms);
-      expect((await expectPodToStartAndRead())?.replace(/12\dm/, '120m')).toContain(age);
+      expect((await expectPodToStartAndRead())?.replace(/(5|12)\dm/, (_, tens) => `${tens}0m`)).toContain(age);
     });
 
     it("goes on offline when the node's certificate has expired, and uses a new one when it comes", async () => {
@@ -86,6 +91,18 @@ export function describeClocks(fleet: TestFleet): void {
       await write(sound);
       await fleet.heal();
       expect((await fleet.connect(node.connection).get('/api/v1/pods', ownPods(node))).source).toBeUndefined();
+    });
+
+    it('has kubelet ask for a token again within a minute, and gives a real one on returning after 30 days', async () => {
+      await bootOfflineShifted(node, 30 * DAY_MS);
+      const kubelet = fleet.connect(node.connection);
+      const { status } = issuedSchema.parse((await requestToken(kubelet, pod)).json);
+      const lifeMs = Date.parse(status.expirationTimestamp) - (Date.now() + 30 * DAY_MS);
+      expect(lifeMs).toBeLessThanOrEqual(MINUTE_MS);
+      expect((await fleet.direct(status.token).get(configMapsIn('default'))).status).toBe(401);
+
+      await reconnect(fleet, node);
+      expect((await fleet.direct(await tokenFor(kubelet, pod)).get(configMapsIn('default'))).status).toBe(200);
     });
 
     it('keeps its one leader when clocks step an hour either way', async () => {

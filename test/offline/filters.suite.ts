@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
 import { NODES_PATH } from '../../lib/kube/resources.ts';
 import { enrol } from '../../lib/link/enrol.ts';
+import { removeNode } from '../../lib/operator/nodes.ts';
 import { createSigningRequest, generateKey } from '../../lib/pki/certificates.ts';
 import type { Filters } from '../../lib/protocol/roster.ts';
 import { readCloudEndpoint } from '../../local/cloud/control.ts';
@@ -188,7 +189,7 @@ export function describeFilters(fleet: TestFleet): void {
       expect(watch.story).toEqual(['ERROR 410']);
     });
 
-    // Last, because the newcomer never runs, and so the pool is never again all well.
+    // Last, because the newcomer's Node stays.
     it("shows a chosen client only its pool's Nodes, and follows the roster under open watches", async () => {
       const { admin, dev } = fleet;
       const name = await createService();
@@ -216,6 +217,12 @@ export function describeFilters(fleet: TestFleet): void {
       await enrol(new URL(url), request, { tls: { ca } }, AbortSignal.timeout(60_000));
       await expectShown(slices, name, KUBE_PROXY, EVERYWHERE);
       await eventually(() => expect(comings()).toEqual(['DELETED newcomer', 'ADDED newcomer']));
+
+      await removeNode(dev.operator, { cluster: 'dev', name: 'newcomer' }, 'keep');
+      await expectShown(slices, name, KUBE_PROXY, [HERE, NEIGHBOUR, NOWHERE]);
+      await eventually(() => expect(comings()).toEqual(['DELETED newcomer', 'ADDED newcomer', 'DELETED newcomer']));
+      expect(slices.story).toEqual(Array(3).fill(`MODIFIED ${name}`));
+      expect((await agent.list(NODES_PATH, {}, BYSTANDER)).names).toContain('newcomer');
     });
   });
 }

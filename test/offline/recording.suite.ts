@@ -118,6 +118,18 @@ export function describeRecording(fleet: TestFleet): void {
       expectNeverRead(await agent.get(bare, {}, { accept: acceptFor('table', 'list') }));
     });
 
+    const forms = (['object', 'table', 'metadata'] as const).map((form) => ({ accept: acceptFor(form, 'list') }));
+    const shaped = online('shaped', async (path) => {
+      for (const headers of forms) await agent.get(path, {}, headers);
+    });
+    it('keeps the objects, the table and the metadata of one list, each in its own shape', async () => {
+      const [objects, rows, bareObjects] = await Promise.all(forms.map((headers) => agent.get(shaped, {}, headers)));
+      expect(objects?.items).toEqual((await fleet.admin.get(shaped)).items);
+      expect(rows?.json).toMatchObject({ kind: 'Table', rows: { length: 3 } });
+      expect(bareObjects?.json.kind).toBe('PartialObjectMetadataList');
+      await expectSame(shaped, {}, metadata);
+    });
+
     const begun = online('begun', (path) => agent.get(path, { limit: 2 }));
     it('does not take a first page for the whole list', async () => {
       const page = await agent.get(begun, { limit: 2 });
