@@ -13,6 +13,17 @@ const FAILOVER_MS = timing.report + timing.reply + timing.challenge + 3 * timing
 /** One that is still heard answers the challenges that its peers tell it of, until it gives its connection up. */
 const DEAF_FAILOVER_MS = FAILOVER_MS + timing.linkSilence - timing.reply;
 
+/** Well inside Kubernetes' grace period, even at the 40 s of its releases before 1.32. */
+const LONGEST_UNRENEWED_MS = 30_000;
+
+function keepLeasesYoung({ names, kubernetes }: Site): void {
+  world.reached.add('a leader that is cut off');
+  world.director.every(timing.ping / 4, () => {
+    const late = names.find((name) => world.now - (kubernetes.renewedAt.get(name) ?? 0) >= LONGEST_UNRENEWED_MS);
+    if (late) world.fail('no Lease goes 30 s unrenewed for a leader that is cut off', `that of ${late} has`);
+  });
+}
+
 /** A pool with a cut-off node loses its leader. */
 export async function failover(site: Site): Promise<Fates> {
   const { random, director } = world;
@@ -31,6 +42,7 @@ export async function failover(site: Site): Promise<Fates> {
   if (old) {
     world.note('FAULT', `${(how === 'dies' ? powerOff([old]) : partition([old.name], OUTSIDE, how)).what}, for good`);
     fates.set(old.name, how === 'dies' ? 'dead' : 'relayed');
+    if (how === 'is cut off from') keepLeasesYoung(site);
     await world.sleep(withinMs);
   }
   world.reached.add('a failover');
