@@ -16,7 +16,7 @@ it('reports for as long as the port answers, over one connection, and again once
   vi.stubEnv('PATH', `${dir}${delimiter}${process.env.PATH}`);
   const told = async () => (await readFile(join(dir, 'told'), 'utf8')).split('WATCHDOG=1\n').length - 1;
 
-  const authority = await createAuthority('agent');
+  const authority = await createAuthority('authority');
   const port = { works: true, connections: 0, failures: 0 };
   const server = createServer(await issue(authority, { commonName: 'agent', hosts: ['127.0.0.1'] }), (_, response) => {
     if (!port.works) port.failures++;
