@@ -6,8 +6,8 @@ import { BlockPublicAccess, Bucket } from 'aws-cdk-lib/aws-s3';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import { secretPrefixOf } from '../functions/platform/aws/settings.ts';
+import { PARTITION_KEY, SORT_KEY } from '../functions/platform/dynamo-table.ts';
 import { FLEET_SECRET } from '../functions/platform/ports.ts';
-import { PARTITION_KEY, SORT_KEY } from '../functions/platform/table.ts';
 import { devicePolicyDocument } from './device-policy.ts';
 import type { Settings } from './settings.ts';
 

@@ -1,8 +1,9 @@
 // Counts what the functions do, in the units that AWS bills, by standing between each handler and its ports.
 import { z } from 'zod';
+import { contentOf } from '../../functions/platform/dynamo-table.ts';
 import type { Handler } from '../../functions/platform/invocation.ts';
 import type { Platform } from '../../functions/platform/ports.ts';
-import { contentOf, type Item, type Partition } from '../../functions/platform/table.ts';
+import type { Item, Partition } from '../../functions/platform/table.ts';
 import { type FunctionName, wiring } from '../../functions/wiring.ts';
 import { monotonicNow } from '../../lib/runtime/tasks.ts';
 import { sum } from '../figures.ts';

@@ -7,8 +7,8 @@ import { S3Blobs } from '../../functions/platform/aws/blobs.ts';
 import { unless } from '../../functions/platform/aws/errors.ts';
 import { EventBridgeBus } from '../../functions/platform/aws/event-bus.ts';
 import { ManagedSecrets } from '../../functions/platform/aws/secrets.ts';
+import { DynamoTable } from '../../functions/platform/dynamo-table.ts';
 import type { Ports } from '../../functions/platform/ports.ts';
-import { DynamoTable } from '../../functions/platform/table.ts';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
 import { ensureTable, standInSettings } from './table.ts';
 

@@ -7,7 +7,8 @@ import {
 } from '@aws-sdk/client-dynamodb';
 import { ClassicLevel } from 'classic-level';
 import type { AwsSettings } from '../../functions/platform/aws/settings.ts';
-import { DynamoTable, PARTITION_KEY, SORT_KEY, type Table } from '../../functions/platform/table.ts';
+import { DynamoTable, PARTITION_KEY, SORT_KEY } from '../../functions/platform/dynamo-table.ts';
+import type { Table } from '../../functions/platform/table.ts';
 import { codeOf, InputError, messageOf } from '../../lib/runtime/errors.ts';
 import { LOOPBACK } from './config.ts';
 import { serveTable } from './table-server.ts';

@@ -1,7 +1,7 @@
 // Answers the read of a row from the write that made it, or from an earlier read. A request to dynalite costs the
 // embedded cloud more than all the rest of a typical invocation, and nobody else can write to its table.
 import type { AttributeValue, DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { PARTITION_KEY, SORT_KEY } from '../../functions/platform/table.ts';
+import { PARTITION_KEY, SORT_KEY } from '../../functions/platform/dynamo-table.ts';
 
 type Row = Record<string, AttributeValue>;
 

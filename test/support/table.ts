@@ -4,7 +4,8 @@ import { createRequire } from 'node:module';
 import { promisify } from 'node:util';
 import { ConditionalCheckFailedException, DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { z } from 'zod';
-import { DynamoTable, type Table } from '../../functions/platform/table.ts';
+import { DynamoTable } from '../../functions/platform/dynamo-table.ts';
+import type { Table } from '../../functions/platform/table.ts';
 import { ensureTable, standInSettings } from '../../local/cloud/table.ts';
 
 const require = createRequire(import.meta.url);
