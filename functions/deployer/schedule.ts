@@ -1,7 +1,7 @@
 // Decides which clusters the deployer visits, and when.
 import { hasFeature } from '../../lib/operator/features.ts';
 import type { Platform } from '../platform/ports.ts';
-import { type Table, updateItem } from '../platform/table.ts';
+import { readAll, type Table, updateItem } from '../platform/table.ts';
 import type { Cluster } from '../registry/items.ts';
 import { VISITS, type Visit } from './items.ts';
 import { readUpdaterRelease } from './release.ts';
@@ -29,7 +29,7 @@ export async function clustersToVisit(table: Table, clusters: readonly Cluster[]
   const candidates = clusters.filter(isDeployedTo);
   const release = candidates.length > 0 && (await readUpdaterRelease(table));
   if (!release) return [];
-  const visits = new Map((await table.query(VISITS)).map(({ key, value }) => [key, value]));
+  const visits = await readAll(table, VISITS);
   return candidates.filter(({ uid }) => isVisitDue(visits.get(uid), release.image, now));
 }
 

@@ -1,6 +1,7 @@
 // The deployer's visits, as the operator API shows them.
 import type { DeployerStatus } from '../../lib/operator/deployer-status.ts';
 import type { Table } from '../platform/table.ts';
+import { valuesByKey } from '../platform/table.ts';
 import type { Cluster } from '../registry/items.ts';
 import { isoTime } from '../registry/views.ts';
 import { VISITS, type Visit } from './items.ts';
@@ -26,6 +27,6 @@ export async function readDeployerStatuses(
   const served = clusters.filter(isDeployedTo);
   if (served.length === 0) return new Map();
   const [release, stored] = await Promise.all([readUpdaterRelease(table), table.query(VISITS)]);
-  const visits = new Map(stored.map(({ key, value }) => [key, value]));
+  const visits = valuesByKey(stored);
   return new Map(served.map(({ name, uid }) => [name, statusOf(visits.get(uid), release)]));
 }

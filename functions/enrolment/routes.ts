@@ -6,6 +6,7 @@ import { nodeNameSchema } from '../../lib/protocol/names.ts';
 import { type Call, clusterOf, queryOf, type Routes } from '../operator/call.ts';
 import { readBeside, readPage } from '../operator/pages.ts';
 import { json, parseBody, parseInput } from '../platform/http.ts';
+import { valuesByKey } from '../platform/table.ts';
 import { type PoolStates, STATES } from '../pools/items.ts';
 import { ClusterAccess } from '../registry/cluster-access.ts';
 import { POOLS, poolKey } from '../registry/items.ts';
@@ -49,7 +50,7 @@ async function readViews(
   const { items, next } = await readPage(table, nodeClaimsOf(cluster.uid), { after });
   const pools = await table.query(POOLS, { prefix: poolKey(cluster.name, '') });
   const states = await readBeside(table, STATES, { cluster: cluster.name }, { items: pools });
-  const claims = new Map(items.map(({ key, value }) => [key, value]));
+  const claims = valuesByKey(items);
   // The rosters say who is listed, so that a member without a claim is too.
   const holders = pools
     .flatMap(({ value }) => holdersIn(value, now()))

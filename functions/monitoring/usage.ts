@@ -3,6 +3,7 @@ import type { Registry } from 'prom-client';
 import { BUDGET_STATES, type PoolUsage } from '../../lib/operator/usage.ts';
 import { NOTES } from '../notes/items.ts';
 import type { Table } from '../platform/table.ts';
+import { valuesByKey } from '../platform/table.ts';
 import { POOLS } from '../registry/items.ts';
 import { usageOf } from '../usage/view.ts';
 import { gauge } from './gauge.ts';
@@ -14,7 +15,7 @@ export interface MeteredPool extends PoolUsage {
 
 export async function readUsage(table: Table, now: number): Promise<MeteredPool[]> {
   const [pools, notes] = await Promise.all([table.query(POOLS), table.query(NOTES)]);
-  const stored = new Map(notes.map(({ key, value }) => [key, value]));
+  const stored = valuesByKey(notes);
   return pools.map(({ key, value }) => ({
     cluster: value.cluster,
     pool: value.name,

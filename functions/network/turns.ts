@@ -1,4 +1,6 @@
 // When a cluster's maps are drawn again. One invocation at a time does it, so a burst of news costs two passes.
+
+import { batchesOf } from '../../lib/runtime/lists.ts';
 import type { InternalEvent } from '../events.ts';
 import type { Platform } from '../platform/ports.ts';
 import { type Table, updateItem } from '../platform/table.ts';
@@ -10,10 +12,10 @@ const CLUSTERS_PER_INVOCATION = 10;
 export type Progress = 'goes on' | 'has ended';
 
 function networkDue(clusters: readonly string[]): InternalEvent[] {
-  const size = CLUSTERS_PER_INVOCATION;
-  return Array.from({ length: Math.ceil(clusters.length / size) }, (_, batch) => {
-    return { type: 'NetworkDue', detail: { clusters: clusters.slice(batch * size, (batch + 1) * size) } };
-  });
+  return batchesOf(clusters, CLUSTERS_PER_INVOCATION).map((batch) => ({
+    type: 'NetworkDue',
+    detail: { clusters: batch },
+  }));
 }
 
 /** For the schedule: every cluster that has a network. */

@@ -3,6 +3,7 @@ import type { Page } from '../../lib/operator/api.ts';
 import { json } from '../platform/http.ts';
 import type { HttpResult } from '../platform/invocation.ts';
 import type { Item, Partition, Table } from '../platform/table.ts';
+import { valuesByKey } from '../platform/table.ts';
 
 const PAGE_ITEMS = 500;
 /** The limit is 6 MB, and applies once the body has been escaped into a JSON string, which at worst doubles it. */
@@ -42,7 +43,7 @@ export async function readBeside<T>(
 ): Promise<Map<string, T>> {
   const through = page.items.at(-1)?.key;
   const items = through ? await table.query(partition, { after: startOf(request), through }) : [];
-  return new Map(items.map(({ key, value }) => [key, value]));
+  return valuesByKey(items);
 }
 
 /** Answers with the items' views. The page ends early if they are large. */

@@ -1,6 +1,6 @@
 // The fleet's one DynamoDB table. Every write is to a single item, and is made conditional on the revision that
 // its writer read; nothing needs a transaction, a stream or a time to live.
-import { z } from 'zod';
+import type { z } from 'zod';
 import { Backoff } from '../../lib/runtime/tasks.ts';
 
 const MAX_UPDATE_ATTEMPTS = 25;
@@ -41,6 +41,14 @@ export interface Table {
   /** Writes only if the item is still as it was read, or still absent. Returns undefined if another write came first. */
   put<T>(partition: Partition<T>, key: string, value: T, over: Item<T> | undefined): Promise<Item<T> | undefined>;
   delete(partition: Partition<unknown>, key: string): Promise<void>;
+}
+
+export function valuesByKey<T>(items: readonly Item<T>[]): Map<string, T> {
+  return new Map(items.map(({ key, value }) => [key, value]));
+}
+
+export async function readAll<T>(table: Table, partition: Partition<T>): Promise<Map<string, T>> {
+  return valuesByKey(await table.query(partition));
 }
 
 /**

@@ -1,6 +1,7 @@
 // Notices pools that have stopped reporting. Silence starts no Lambda and no schedule runs more than once a minute, so
 // this rides in the cluster's feed shift, which is running anyway. It only asks for a check, and concludes nothing.
 import { timingFor } from '../../lib/protocol/timing.ts';
+import { batchesOf } from '../../lib/runtime/lists.ts';
 import { forEachLimited, sleep } from '../../lib/runtime/tasks.ts';
 import type { InternalEvent } from '../events.ts';
 import type { Platform } from '../platform/ports.ts';
@@ -20,10 +21,9 @@ export async function lookForSilence({ table, events, now: clock }: Platform, { 
     const nodes = (await table.get(STATES, key))?.value.current.nodes;
     if (nodes?.some(({ state }) => state !== 'dark')) silent.push(key.slice(prefix.length));
   });
-  const checks: InternalEvent[] = [];
-  while (silent.length > 0) {
-    checks.push({ type: 'SweepDue', detail: { clusters: [name], silent: silent.splice(0, POOLS_PER_CHECK) } });
-  }
+  const checks = batchesOf(silent, POOLS_PER_CHECK).map(
+    (pools): InternalEvent => ({ type: 'SweepDue', detail: { clusters: [name], silent: pools } }),
+  );
   if (checks.length > 0) await events.put(checks);
 }
 

@@ -10,7 +10,7 @@ import type { OpenedList } from '../../lib/protocol/releases/version-list.ts';
 import { Refusal } from '../platform/http.ts';
 import type { Platform } from '../platform/ports.ts';
 import type { Partition, Table } from '../platform/table.ts';
-import { readAll } from './fleet.ts';
+import { readAll } from '../platform/table.ts';
 import type { Publication } from './items.ts';
 import { readPublication } from './published.ts';
 import { releaseView, storeOnce, trustedKeys } from './releases.ts';

@@ -3,7 +3,8 @@ import { hasFeature } from '../../lib/operator/features.ts';
 import { timingFor } from '../../lib/protocol/timing.ts';
 import { NOTES, type PoolNotes } from '../notes/items.ts';
 import { notesOf } from '../notes/read.ts';
-import type { Partition, Table } from '../platform/table.ts';
+import type { Table } from '../platform/table.ts';
+import { readAll } from '../platform/table.ts';
 import { type PoolStates, STATES } from '../pools/items.ts';
 import { CLUSTERS, type Cluster, POOLS, type Pool, poolKey } from '../registry/items.ts';
 import type { PoolAgents } from './agent-verdict.ts';
@@ -22,10 +23,6 @@ export interface Member {
   /** Both are undefined until it first reports. */
   readonly standing?: Standing;
   readonly sighting?: Sighting;
-}
-
-export async function readAll<T>(table: Table, partition: Partition<T>): Promise<Map<string, T>> {
-  return new Map((await table.query(partition)).map(({ key, value }) => [key, value]));
 }
 
 export async function readMembers(table: Table): Promise<Member[]> {

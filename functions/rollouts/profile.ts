@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import type { AssignedPool, Assignment } from '../../lib/protocol/versions/assignment.ts';
 import { canonicalJson } from '../../lib/runtime/json.ts';
 import type { Table } from '../platform/table.ts';
+import { valuesByKey } from '../platform/table.ts';
 import { CLUSTERS, type Cluster, POOLS, type Pool, poolKey } from '../registry/items.ts';
 import { SETTINGS, STANDINGS, type StoredSettings } from './items.ts';
 import { ownerOf, settingsIn, settingsKey } from './settings.ts';
@@ -46,7 +47,7 @@ export function digestOfJson(value: unknown): string {
 export async function readProfile(table: Table, cluster: Cluster): Promise<Profile> {
   const prefix = poolKey(cluster.name, '');
   const [pools, settings] = await Promise.all([table.query(POOLS, { prefix }), table.query(SETTINGS, { prefix })]);
-  const byKey = new Map(settings.map(({ key, value }) => [key, value]));
+  const byKey = valuesByKey(settings);
   return profileOf(
     cluster,
     pools.map(({ value }) => value),

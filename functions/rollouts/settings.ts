@@ -13,7 +13,7 @@ import { forEachLimited } from '../../lib/runtime/tasks.ts';
 import { type PageRequest, pageReply, readBeside, readPage } from '../operator/pages.ts';
 import { Refusal } from '../platform/http.ts';
 import type { HttpResult } from '../platform/invocation.ts';
-import { type Table, updateItem } from '../platform/table.ts';
+import { type Table, updateItem, valuesByKey } from '../platform/table.ts';
 import { CLUSTERS, type Cluster, POOLS, type Pool, poolKey } from '../registry/items.ts';
 import { findPool, noSuchPool, poolBeingRemoved, requireActiveCluster } from '../registry/lookup.ts';
 import { SETTINGS, type StoredSettings } from './items.ts';
@@ -94,7 +94,7 @@ export async function settingsReply(table: Table, request: PageRequest): Promise
   const page = await readPage(table, SETTINGS, request);
   const own = request.cluster && !request.after ? await table.get(SETTINGS, settingsKey(request.cluster)) : undefined;
   const [clusters, pools] = await Promise.all([table.query(CLUSTERS), readBeside(table, POOLS, request, page)]);
-  const byName = new Map(clusters.map(({ key, value }) => [key, value]));
+  const byName = valuesByKey(clusters);
   const items = [...(own ? [own] : []), ...page.items].flatMap((item) => {
     const [name = '', pool] = item.key.split('/');
     const cluster = byName.get(name);

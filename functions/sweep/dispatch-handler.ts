@@ -1,5 +1,6 @@
 // Runs once a minute, and shares the fleet's clusters out among sweeps, feed shifts and the deployer.
 import { hasFeature } from '../../lib/operator/features.ts';
+import { batchesOf } from '../../lib/runtime/lists.ts';
 import { clustersToVisit } from '../deployer/schedule.ts';
 import type { InternalEvent } from '../events.ts';
 import { FEEDS } from '../feed/items.ts';
@@ -7,16 +8,15 @@ import { isShiftDue } from '../feed/shift-lease.ts';
 import { networksDue } from '../network/turns.ts';
 import type { Handler } from '../platform/invocation.ts';
 import type { Platform } from '../platform/ports.ts';
+import { valuesByKey } from '../platform/table.ts';
 import { CLUSTERS, type Cluster } from '../registry/items.ts';
 
 /** Each of these mostly waits, so clusters share an invocation, and its cost. A shift's objects must fit in its memory. */
 const CLUSTERS_PER_INVOCATION = { FeedShiftDue: 10, SweepDue: 10, DeployDue: 50 };
 
 function inBatches(type: keyof typeof CLUSTERS_PER_INVOCATION, clusters: readonly Cluster[]): InternalEvent[] {
-  const size = CLUSTERS_PER_INVOCATION[type];
-  return Array.from({ length: Math.ceil(clusters.length / size) }, (_, batch) => {
-    return { type, detail: { clusters: clusters.slice(batch * size, (batch + 1) * size).map(({ name }) => name) } };
-  });
+  const names = clusters.map(({ name }) => name);
+  return batchesOf(names, CLUSTERS_PER_INVOCATION[type]).map((batch) => ({ type, detail: { clusters: batch } }));
 }
 
 export function dispatchHandler(platform: Platform): Handler {
@@ -25,7 +25,7 @@ export function dispatchHandler(platform: Platform): Handler {
     const [clusterItems, feedItems] = await Promise.all([table.query(CLUSTERS), table.query(FEEDS)]);
     const clusters = clusterItems.map(({ value }) => value).filter(({ removing }) => !removing);
     const pooled = clusters.filter((cluster) => hasFeature(cluster, 'pools'));
-    const feeds = new Map(feedItems.map(({ key, value }) => [key, value]));
+    const feeds = valuesByKey(feedItems);
     const unfed = pooled.filter((cluster) => isShiftDue(cluster, feeds.get(cluster.uid), platform.now()));
     await events.put([...inBatches('FeedShiftDue', unfed), ...inBatches('SweepDue', pooled)]);
     // Apart, so that no trouble with the network or add-ons can stop a feed.

@@ -1,5 +1,6 @@
 // Events on an EventBridge bus.
 import { type EventBridgeClient, PutEventsCommand, type PutEventsRequestEntry } from '@aws-sdk/client-eventbridge';
+import { batchesOf } from '../../../lib/runtime/lists.ts';
 import { Backoff, forEachLimited } from '../../../lib/runtime/tasks.ts';
 import { type BusEvent, sourceOf } from '../../events.ts';
 import type { EventBus } from '../ports.ts';
@@ -22,10 +23,7 @@ export class EventBridgeBus implements EventBus {
       Time: at === undefined ? undefined : new Date(at),
       Detail: JSON.stringify(detail),
     }));
-    const batches = Array.from({ length: Math.ceil(entries.length / ENTRIES_PER_CALL) }, (_, index) =>
-      entries.slice(index * ENTRIES_PER_CALL, (index + 1) * ENTRIES_PER_CALL),
-    );
-    return forEachLimited(batches, CALLS_AT_ONCE, (batch) => this.#putBatch(batch));
+    return forEachLimited(batchesOf(entries, ENTRIES_PER_CALL), CALLS_AT_ONCE, (batch) => this.#putBatch(batch));
   }
 
   /** EventBridge answers 200 even when entries fail, so the SDK does not try those again. */
