@@ -98,3 +98,7 @@ const INTERNAL_TYPES: Readonly<Record<InternalEvent['type'], true>> = {
 export function sourceOf(type: BusEvent['type']): string {
   return type in INTERNAL_TYPES ? INTERNAL_SOURCE : DOMAIN_SOURCE;
 }
+
+export function isDomainEvent(event: BusEvent): event is DomainEvent {
+  return sourceOf(event.type) === DOMAIN_SOURCE;
+}

@@ -6,6 +6,7 @@ import { InputError, messageOf } from '../../lib/runtime/errors.ts';
 import { readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
 import { Notifier } from '../../lib/runtime/tasks.ts';
+import { Turns } from '../../lib/runtime/turns.ts';
 import { type AgentConfig, readPem } from './config.ts';
 
 /** The certificate and its key share a file, so that a power cut cannot part them. */
@@ -70,7 +71,7 @@ export class CertificateFiles {
   /** When another certificate has become the current one. */
   readonly changed = new Notifier();
   /** Reads take turns, so that a slow one cannot bring back what a later one replaced. */
-  #reading: Promise<void> = Promise.resolve();
+  readonly #reads = new Turns();
 
   private constructor(
     private readonly config: AgentConfig,
@@ -84,8 +85,7 @@ export class CertificateFiles {
 
   /** Reads the files again. While someone is halfway through replacing them, the last sound pair stays in use. */
   async current(): Promise<NodeCertificate> {
-    this.#reading = this.#reading.then(() => this.#reread());
-    await this.#reading;
+    await this.#reads.take(() => this.#reread());
     return this.inUse;
   }
 

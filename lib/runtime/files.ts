@@ -20,11 +20,11 @@ export async function writeAtomically(path: string, content: string | Uint8Array
   await folder.sync().finally(() => folder.close());
 }
 
-export async function readIfPresent(path: string): Promise<Buffer | undefined> {
-  try {
-    return await readFile(path);
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return undefined;
-    throw error;
-  }
+export function ignoreAbsence(error: unknown): undefined {
+  if (codeOf(error) === 'ENOENT') return undefined;
+  throw error;
+}
+
+export function readIfPresent(path: string): Promise<Buffer | undefined> {
+  return readFile(path).catch(ignoreAbsence);
 }

@@ -7,6 +7,7 @@ import { type Credential, certify, provenKeyOf, publicKeyOf } from '../../lib/pk
 import type { Broker } from '../../lib/protocol/enrolment.ts';
 import type { DeviceAddress } from '../../lib/protocol/topics.ts';
 import { Notifier } from '../../lib/runtime/tasks.ts';
+import { Turns } from '../../lib/runtime/turns.ts';
 import { LOOPBACK } from './config.ts';
 import { Folder } from './folder.ts';
 
@@ -31,7 +32,8 @@ export class LocalDevices implements DeviceRegistry {
   readonly removals = new Notifier();
   readonly #things = new Map<string, Thing>();
   readonly #folder: Folder;
-  #lastChange: Promise<unknown> = Promise.resolve();
+  /** Changes take turns, so that memory and disk agree. */
+  readonly #turns = new Turns();
 
   private constructor(private readonly options: DeviceOptions) {
     this.#folder = new Folder(options.dir);
@@ -56,7 +58,7 @@ export class LocalDevices implements DeviceRegistry {
   }
 
   register({ fleet, cluster, pool, device }: DeviceAddress, signingRequest: string): Promise<string> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       const address = { fleet, cluster, pool, device };
       const publicKey = await provenKeyOf(signingRequest);
       const thing = this.#things.get(device) ?? { address, certificates: [] };
@@ -74,7 +76,7 @@ export class LocalDevices implements DeviceRegistry {
   }
 
   keepOnly(device: string, publicKeys: readonly string[]): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       const thing = this.#things.get(device);
       if (!thing) return;
       const certificates = thing.certificates.filter((certificate) => publicKeys.includes(publicKeyOf(certificate)));
@@ -85,7 +87,7 @@ export class LocalDevices implements DeviceRegistry {
   }
 
   remove(device: string): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       await this.#folder.delete(device);
       if (this.#things.delete(device)) this.removals.notify();
     });
@@ -96,12 +98,5 @@ export class LocalDevices implements DeviceRegistry {
     const thing = this.#things.get(device);
     const isOwn = thing?.certificates.some((own) => new X509Certificate(own).raw.equals(certificate.raw));
     return isOwn ? thing?.address : undefined;
-  }
-
-  /** Changes take turns, so that memory and disk agree. */
-  #inTurn<T>(change: () => Promise<T>): Promise<T> {
-    const result = this.#lastChange.then(change);
-    this.#lastChange = result.catch(() => {});
-    return result;
   }
 }

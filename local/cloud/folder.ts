@@ -1,8 +1,7 @@
 // Values on disk, a file for each key, that only their owner can read. Blobs, secrets and devices are kept this way.
 import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf } from '../../lib/runtime/errors.ts';
-import { readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
+import { ignoreAbsence, readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
 
 /** Tells a value from a half-written file, and keeps the keys "." and ".." from naming a folder. */
 const SUFFIX = '.value';
@@ -30,12 +29,8 @@ export class Folder {
   }
 
   async writtenAt(key: string): Promise<number | undefined> {
-    try {
-      return Math.floor((await stat(this.#pathOf(key))).mtimeMs);
-    } catch (error) {
-      if (codeOf(error) === 'ENOENT') return undefined;
-      throw error;
-    }
+    const stats = await stat(this.#pathOf(key)).catch(ignoreAbsence);
+    return stats && Math.floor(stats.mtimeMs);
   }
 
   #pathOf(key: string): string {

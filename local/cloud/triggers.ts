@@ -1,6 +1,6 @@
 // Starts functions as the wiring table's topic, event and schedule triggers say, with the events that AWS would send.
 import { randomUUID } from 'node:crypto';
-import { type BusEvent, DOMAIN_SOURCE, type DomainEvent, sourceOf } from '../../functions/events.ts';
+import { type BusEvent, isDomainEvent, sourceOf } from '../../functions/events.ts';
 import type { TopicEvent } from '../../functions/platform/invocation.ts';
 import type { EventBus } from '../../functions/platform/ports.ts';
 import { FUNCTION_NAMES, type FunctionName, type FunctionSpec, type Trigger, wiring } from '../../functions/wiring.ts';
@@ -15,10 +15,6 @@ export const TRIGGERS: readonly (Trigger & { readonly name: FunctionName })[] = 
   const { triggers }: FunctionSpec = wiring[name];
   return triggers.map((trigger) => ({ ...trigger, name }));
 });
-
-function isDomainEvent(event: BusEvent): event is DomainEvent {
-  return sourceOf(event.type) === DOMAIN_SOURCE;
-}
 
 function eventBridgeEvent(source: string, type: string, detail: object, time = new Date().toISOString()): object {
   return { version: '0', id: randomUUID(), source, 'detail-type': type, time, detail };

@@ -2,14 +2,10 @@
 import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
 import { InputError } from '../../../lib/runtime/errors.ts';
 import { createLogger, type Logger } from '../../../lib/runtime/log.ts';
-import { type BusEvent, DOMAIN_SOURCE, type DomainEvent, sourceOf } from '../../events.ts';
+import { isDomainEvent } from '../../events.ts';
 import { type Handler, receiptTimeOf } from '../invocation.ts';
 import type { Ports } from '../ports.ts';
 import { METRIC_NAMESPACE, type MetricName } from './settings.ts';
-
-function isDomainEvent(event: BusEvent): event is DomainEvent {
-  return sourceOf(event.type) === DOMAIN_SOURCE;
-}
 
 /** Each metric is billed, so all have the one dimension `service`, which is the fleet's name. */
 export class Telemetry {
