@@ -9,7 +9,7 @@ import { networkReportHandler } from './network/report-handler.ts';
 import { operatorHandler } from './operator/handler.ts';
 import type { Handler } from './platform/invocation.ts';
 import type { Platform } from './platform/ports.ts';
-import { reportHandler } from './pools/handler.ts';
+import { reportHandler } from './pools/report-handler.ts';
 import { versionsReportHandler } from './rollouts/report-handler.ts';
 import { rolloutHandler } from './rollouts/rollout-handler.ts';
 import { dispatchHandler } from './sweep/dispatch-handler.ts';

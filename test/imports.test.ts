@@ -37,7 +37,7 @@ const BANS: readonly Ban[] = [
     reason: 'the agent and the cloud are upgraded apart and meet only in the protocol, so the agent imports only lib',
     from: /^edge-agent\//,
     never: /^(?!edge-agent\/|lib\/|node:|npm:)/,
-    example: ['edge-agent/pool/election.ts', 'functions/pools/lease.ts'],
+    example: ['edge-agent/pool/election.ts', 'functions/pools/leader-lease.ts'],
   },
   {
     reason: "the cluster's agent is upgraded apart from both, so it imports only lib too",
@@ -55,7 +55,7 @@ const BANS: readonly Ban[] = [
     reason: 'synthesis reads the wiring table and never loads a handler, which would bring the AWS SDK along',
     from: /^cdk\//,
     never: /^functions\/.*handlers?\.ts$/,
-    example: ['functions/wiring.ts', 'functions/pools/handler.ts'],
+    example: ['functions/wiring.ts', 'functions/pools/report-handler.ts'],
   },
   {
     reason:

@@ -16,7 +16,7 @@ const COMES_RIGHT = 'all comes right once faults stop';
 export const BUGS: readonly Bug[] = [
   {
     name: 'the cloud hands the lease on without raising the epoch',
-    file: 'functions/pools/lease.ts',
+    file: 'functions/pools/leader-lease.ts',
     sound: 'lease.epoch + 1',
     faulty: 'Math.max(1, lease.epoch)',
     breaks: 'no epoch has two leaders',
@@ -40,7 +40,7 @@ export const BUGS: readonly Bug[] = [
   },
   {
     name: "a claim waits for the leader's lease to run out",
-    file: 'functions/pools/lease.ts',
+    file: 'functions/pools/leader-lease.ts',
     sound: 'retryMs === 0',
     faulty: 'false',
     breaks: 'a pool that loses its leader soon has another',

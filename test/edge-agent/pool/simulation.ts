@@ -1,7 +1,7 @@
 // A site in virtual time: real elections and the cloud's real lease decision, over links that the test can spoil.
 import { type Answer, Election, type Role, type Surroundings } from '../../../edge-agent/pool/election.ts';
 import { leaderAt, NO_LEASE } from '../../../functions/pools/items.ts';
-import { decideLease } from '../../../functions/pools/lease.ts';
+import { decideLease } from '../../../functions/pools/leader-lease.ts';
 import type { Report } from '../../../lib/protocol/messages.ts';
 import type { Pulse } from '../../../lib/protocol/pulse.ts';
 import { timingFor } from '../../../lib/protocol/timing.ts';

@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { nodeClaimsOf } from '../../../functions/enrolment/items.ts';
-import { reportHandler } from '../../../functions/pools/handler.ts';
 import { LEASES, STATES } from '../../../functions/pools/items.ts';
+import { reportHandler } from '../../../functions/pools/report-handler.ts';
 import { CLUSTERS } from '../../../functions/registry/items.ts';
 import { getNode, listNodes, removeNode, replaceNode, revokeNode, rotateNode } from '../../../lib/operator/nodes.ts';
 import { createSigningRequest, generateKey } from '../../../lib/pki/certificates.ts';

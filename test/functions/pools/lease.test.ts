@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { leaderAt, NO_LEASE, type PoolLease } from '../../../functions/pools/items.ts';
-import { decideLease, type LeaseDecision } from '../../../functions/pools/lease.ts';
+import { decideLease, type LeaseDecision } from '../../../functions/pools/leader-lease.ts';
 import type { Report } from '../../../lib/protocol/messages.ts';
 import { timingFor } from '../../../lib/protocol/timing.ts';
 

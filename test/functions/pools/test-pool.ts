@@ -2,8 +2,8 @@
 import { createPrivateKey, type KeyObject, randomBytes, randomUUID } from 'node:crypto';
 import type { TopicEvent } from '../../../functions/platform/invocation.ts';
 import { updateItem } from '../../../functions/platform/table.ts';
-import { reportHandler } from '../../../functions/pools/handler.ts';
 import { LEASES, NO_LEASE, type PoolLease, STATES } from '../../../functions/pools/items.ts';
+import { reportHandler } from '../../../functions/pools/report-handler.ts';
 import { ClusterAccess, credentialsSecret } from '../../../functions/registry/cluster-access.ts';
 import { CLUSTERS, type Cluster, POOLS, type Pool, poolKey } from '../../../functions/registry/items.ts';
 import { sweepHandler } from '../../../functions/sweep/handler.ts';

@@ -2,7 +2,7 @@
 import { DeviceFiles, Identity } from '../../../edge-agent/host/identity.ts';
 import { catchUpHandler } from '../../../functions/feed/catch-up-handler.ts';
 import { shiftHandler } from '../../../functions/feed/shift-handler.ts';
-import { reportHandler } from '../../../functions/pools/handler.ts';
+import { reportHandler } from '../../../functions/pools/report-handler.ts';
 import { credentialsSecret } from '../../../functions/registry/cluster-access.ts';
 import { type Cluster, POOLS, poolKey } from '../../../functions/registry/items.ts';
 import { sealedRosterOf } from '../../../functions/registry/roster.ts';
