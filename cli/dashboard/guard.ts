@@ -2,8 +2,8 @@
 //
 // The secret is a header and not a cookie, because a browser sends cookies to every port of 127.0.0.1, and any
 // user of this machine can listen on one.
-import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
+import { isSameToken } from '../../lib/net/tokens.ts';
 
 export interface Refusal {
   readonly status: number;
@@ -47,10 +47,8 @@ export function refuseStranger(method: string | undefined, { host, origin }: Inc
   return undefined;
 }
 
-const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
-
 /** For the fleet's data. The page's own files say nothing of the fleet. */
 export function refuseWithout(secret: string, { authorization = '' }: IncomingHttpHeaders): Refusal | undefined {
-  if (timingSafeEqual(digest(authorization), digest(`Bearer ${secret}`))) return undefined;
+  if (isSameToken(authorization, `Bearer ${secret}`)) return undefined;
   return { status: 401, message: 'Open the link that "rockpool dashboard" printed.' };
 }

@@ -1,7 +1,7 @@
 // What the metrics port answers, and to whom. It is loaded at the first request, since most agents never get one.
-import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { gzipSync } from 'node:zlib';
+import { isSameToken } from '../../lib/net/tokens.ts';
 import { messageOf } from '../../lib/runtime/errors.ts';
 import { readUserText } from '../../lib/runtime/user-text.ts';
 import type { EndpointParts } from './endpoint.ts';
@@ -14,8 +14,6 @@ export interface Answer {
   readonly body: string | Buffer;
 }
 
-const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
-
 async function isAllowed(
   { settings: { tokenFile }, warn }: AnswerParts,
   { headers }: IncomingMessage,
@@ -24,7 +22,7 @@ async function isAllowed(
   const given = /^Bearer +(\S.*)$/i.exec(headers.authorization ?? '')?.[1];
   if (!given) return false;
   try {
-    return timingSafeEqual(digest(given), digest((await readUserText(tokenFile, 1)).trim()));
+    return isSameToken(given, (await readUserText(tokenFile, 1)).trim());
   } catch (error) {
     warn(`Cannot read metrics.tokenFile: ${messageOf(error)} Every scrape is refused until it can be read.`);
     return false;

@@ -1,8 +1,8 @@
 // Blobs on disk with expiring signed URLs, in place of S3.
 import { createHmac } from 'node:crypto';
 import type { Blobs } from '../../functions/platform/ports.ts';
+import { isSameToken } from '../../lib/net/tokens.ts';
 import { Folder } from './folder.ts';
-import { isSameToken } from './tokens.ts';
 
 export const BLOB_PATH = '/blob';
 

@@ -3,11 +3,11 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:
 import { createServer, type Server } from 'node:https';
 import { readBody, TooLargeError } from '../../lib/net/http.ts';
 import { listen } from '../../lib/net/listen.ts';
+import { isSameToken } from '../../lib/net/tokens.ts';
 import type { Credential } from '../../lib/pki/certificates.ts';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
 import { LOOPBACK } from './config.ts';
-import { isSameToken } from './tokens.ts';
 
 /** Lambda's limit on a request, and on a reply. */
 export const MAX_BODY_BYTES = 6 * 1024 * 1024;

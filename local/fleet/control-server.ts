@@ -1,11 +1,12 @@
 // Carries out `rockpool dev` commands on a fleet that runs in this process.
-import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { readBody } from '../../lib/net/http.ts';
 import { listen } from '../../lib/net/listen.ts';
+import { isSameToken } from '../../lib/net/tokens.ts';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
 import { readIfPresent, writeAtomically } from '../../lib/runtime/files.ts';
 import { forEachLimited, Scope, sleep } from '../../lib/runtime/tasks.ts';
@@ -21,10 +22,6 @@ function actionOn(fleet: DevFleet, verb: NodeVerb, name: string): () => unknown 
   if (name === CLOUD && verb === 'start') return () => fleet.startCloud();
   const node = fleet.node(name);
   return verb === 'cut' || verb === 'restore' ? () => node.uplink[verb]() : () => node[verb]();
-}
-
-function digest(text: string): Buffer {
-  return createHash('sha256').update(text).digest();
 }
 
 export class ControlServer {
@@ -72,7 +69,7 @@ export class ControlServer {
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    if (!timingSafeEqual(digest(request.headers.authorization ?? ''), digest(`Bearer ${this.#token}`))) {
+    if (!isSameToken(request.headers.authorization ?? '', `Bearer ${this.#token}`)) {
       response.writeHead(401, { connection: 'close' }).end();
       return;
     }
