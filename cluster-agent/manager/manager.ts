@@ -138,8 +138,3 @@ export class Manager {
     this.#complaints = complaints;
   }
 }
-
-/** Runs until the signal aborts. Use a `Manager` to have its probes as well. */
-export function runManager(options: ManagerOptions, signal: AbortSignal): Promise<void> {
-  return new Manager(options).run(signal);
-}

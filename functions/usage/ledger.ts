@@ -15,7 +15,6 @@ export type Account = z.infer<typeof accountSchema>;
 
 /** By device. */
 export const ledgerSchema = z.record(z.string(), accountSchema);
-export type Ledger = z.infer<typeof ledgerSchema>;
 
 /** Undefined for a reading that is no later than the last. */
 export function enter(

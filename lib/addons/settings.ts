@@ -1,7 +1,6 @@
 // What a cluster's users may say about an add-on: whether it is on, and its declared parameters.
 import type { Addon, Scalar } from '../protocol/releases/addon.ts';
 import { isJsonObject } from '../protocol/releases/json.ts';
-import { InputError } from '../runtime/errors.ts';
 import { admit, refusal } from './declarations.ts';
 import { lookUp, quoted, suggestion } from './names.ts';
 
@@ -49,11 +48,4 @@ export function checkSettings(addon: Addon, given: unknown): CheckedSettings {
   }
   const settings = { ...(isOn !== undefined && { enabled: isOn === true }), parameters };
   return { settings, problems: problems.slice(0, MAX_PROBLEMS) };
-}
-
-/** For a command line's `NAME=TEXT`: the value in the parameter's type, or an `InputError`. */
-export function parameterFromText(addon: Addon, name: string, text: string): Scalar {
-  const checked = checkParameter(addon, name, text);
-  if ('problem' in checked) throw new InputError(`Add-on ${addon.name}: ${checked.problem}`);
-  return checked.value;
 }

@@ -13,7 +13,6 @@ export const agentRequestSchema = z.discriminatedUnion('type', [
   /** Asks where a release that the list names can be downloaded. Answered with `link`. */
   z.object({ type: z.literal('locate-agent'), id: z.int(), sha256: digestSchema }),
 ]);
-export type AgentRequest = z.infer<typeof agentRequestSchema>;
 
 const agentAssignmentSchema = z.object({
   pool: z.string(),

@@ -12,7 +12,6 @@ export const takeSchema = z.enum(['current', 'previous']);
 export type Take = z.infer<typeof takeSchema>;
 
 export const valuesSchema = z.record(z.string(), z.json());
-export type Values = z.infer<typeof valuesSchema>;
 
 const labelsSchema = z.record(z.string(), z.string());
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Registry } from 'prom-client';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { z } from 'zod';
-import { runManager } from '../../../cluster-agent/manager/manager.ts';
+import { Manager } from '../../../cluster-agent/manager/manager.ts';
 import { CONFIG_NAME } from '../../../cluster-agent/updater/config.ts';
 import { UpdaterInstance } from '../../../cluster-agent/updater/instance.ts';
 import { MEMORY, TRUST } from '../../../cluster-agent/updater/kube-cluster.ts';
@@ -126,7 +126,7 @@ beforeAll(async () => {
   const manager = { client: await fleet.clientAs(MANAGER_NAME), identity: 'manager', version: '0.1.0', log };
   // After a slow upgrade, its watches may take longer to come back than a release has here.
   const unwatched = { registry: new Registry(), resyncMs: 5000 };
-  teardown.defer(inBackground((signal) => runManager({ ...manager, ...unwatched }, signal)));
+  teardown.defer(inBackground((signal) => new Manager({ ...manager, ...unwatched }).run(signal)));
   teardown.defer(inBackground(markManagerReady));
   updater = await startUpdater('first', IMAGE);
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { type RenderInputs, render } from '../../../lib/addons/render.ts';
-import { parameterFromText } from '../../../lib/addons/settings.ts';
+import { checkSettings } from '../../../lib/addons/settings.ts';
 import type { Release } from '../../../lib/protocol/releases/bundle.ts';
 import { awkwardText, fuzzed } from '../../support/properties.ts';
 import { testRelease } from '../../support/releases.ts';
@@ -145,10 +145,11 @@ describe('parameters', () => {
     expect(units[0]?.notice).toContain('no parameter "newer"');
   });
 
-  it('are read from a command line by their type', () => {
+  it('are read from text by their type', () => {
     const [a] = release.addons;
-    expect([parameterFromText(a, 'count', '3'), parameterFromText(a, 'text', '3')]).toEqual([3, '3']);
-    expect(() => parameterFromText(a, 'count', '')).toThrow('must be a whole number');
+    const { settings } = checkSettings(a, { parameters: { count: '3', text: '3' } });
+    expect(settings.parameters).toEqual({ count: 3, text: '3' });
+    expect(checkSettings(a, { parameters: { count: '' } }).problems[0]).toContain('must be a whole number');
   });
 });
 
