@@ -1,6 +1,6 @@
 // The labels and settings that `rockpool pool create` and `set` take.
 import { type Command, InvalidArgumentError } from 'commander';
-import type { PoolSpec } from '../lib/operator/api.ts';
+import type { PoolSpec } from '../lib/operator/pools.ts';
 import type { FilterName, Filters } from '../lib/protocol/roster.ts';
 import { parseDuration } from '../lib/runtime/duration.ts';
 import { parseSize } from '../lib/runtime/size.ts';

@@ -1,8 +1,8 @@
 // The file that `rockpool pool apply` reads.
 import { z } from 'zod';
-import { newPoolSchema } from '../lib/operator/api.ts';
 import type { PoolAddress } from '../lib/operator/client.ts';
 import { type Declared, withDefaults } from '../lib/operator/pool-spec.ts';
+import { newPoolSchema } from '../lib/operator/pools.ts';
 import { clusterNameSchema } from '../lib/protocol/names.ts';
 import { InputError } from '../lib/runtime/errors.ts';
 import { readUserFile } from '../lib/runtime/user-file.ts';

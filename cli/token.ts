@@ -1,8 +1,8 @@
 // `rockpool token`: the tokens with which nodes join a pool.
 import { Command, Option } from 'commander';
-import type { NewToken } from '../lib/operator/api.ts';
 import type { OperatorClient } from '../lib/operator/client.ts';
 import { tokenIdOf } from '../lib/operator/join-token.ts';
+import type { NewToken } from '../lib/operator/tokens.ts';
 import { chooseCluster, confirm, connect } from './fleet.ts';
 import { describeRevocation } from './node.ts';
 import {

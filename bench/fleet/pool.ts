@@ -1,7 +1,7 @@
 // What the cloud and the agents say about a fleet's one pool.
 import { z } from 'zod';
 import { KubeClient } from '../../lib/kube/client.ts';
-import type { PoolStatus } from '../../lib/operator/api.ts';
+import type { PoolStatus } from '../../lib/operator/status.ts';
 import { waitFor } from '../../local/cluster/wait.ts';
 import type { DevFleet, DevNode } from '../../local/fleet/dev-fleet.ts';
 

@@ -1,6 +1,6 @@
 // The operator API's route that gives the CLI what the deployer would install, for a cluster that dials out.
-import { lifetimeSchema } from '../../lib/operator/api.ts';
 import type { UpdaterKit } from '../../lib/operator/clusters.ts';
+import { lifetimeSchema } from '../../lib/operator/tokens.ts';
 import { createClusterAgentToken } from '../enrolment/tokens.ts';
 import { clusterOf, type Routes } from '../operator/call.ts';
 import { json, parseBody, Refusal } from '../platform/http.ts';

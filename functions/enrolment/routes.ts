@@ -1,7 +1,8 @@
 // The operator API's routes for devices.
 import { z } from 'zod';
-import { lifetimeSchema, nodeFateSchema, type Page } from '../../lib/operator/api.ts';
+import { nodeFateSchema, type Page } from '../../lib/operator/api.ts';
 import type { NodeView } from '../../lib/operator/nodes.ts';
+import { lifetimeSchema } from '../../lib/operator/tokens.ts';
 import { nodeNameSchema } from '../../lib/protocol/names.ts';
 import { type Call, clusterOf, queryOf, type Routes } from '../operator/call.ts';
 import { readBeside, readPage } from '../operator/pages.ts';

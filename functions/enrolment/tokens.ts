@@ -1,7 +1,7 @@
 // Makes and revokes join tokens. Only a hash of each is stored.
 import { createHash } from 'node:crypto';
-import { DEFAULT_TOKEN_SECONDS, type NewToken, type TokenTerms, type TokenView } from '../../lib/operator/api.ts';
 import { generateToken, parseToken } from '../../lib/operator/join-token.ts';
+import { DEFAULT_TOKEN_SECONDS, type NewToken, type TokenTerms, type TokenView } from '../../lib/operator/tokens.ts';
 import { CLUSTER_AGENT_POOL } from '../../lib/protocol/names.ts';
 import { forEachLimited } from '../../lib/runtime/tasks.ts';
 import { Refusal } from '../platform/http.ts';

@@ -1,6 +1,6 @@
 // One call to the operator API, and how a route reads it.
 import { z } from 'zod';
-import type * as api from '../../lib/operator/api.ts';
+import type { Outcome } from '../../lib/operator/api.ts';
 import { clusterNameSchema, poolNameSchema } from '../../lib/protocol/names.ts';
 import { json, parseInput } from '../platform/http.ts';
 import type { HttpEvent, HttpResult } from '../platform/invocation.ts';
@@ -42,6 +42,6 @@ export async function filterOf(call: Call): Promise<PageRequest> {
   return filter;
 }
 
-export function written(result: { readonly outcome: api.Outcome }): HttpResult {
+export function written(result: { readonly outcome: Outcome }): HttpResult {
   return json(result.outcome === 'created' ? 201 : 200, result);
 }

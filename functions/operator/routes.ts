@@ -1,6 +1,9 @@
 // The operator API's routes. They are a compatibility promise, and docs/api.md lists them.
-import * as api from '../../lib/operator/api.ts';
+
+import { nodeFateSchema } from '../../lib/operator/api.ts';
 import { tokenIdOf } from '../../lib/operator/join-token.ts';
+import { newPoolSchema, poolPatchSchema, poolSpecSchema } from '../../lib/operator/pools.ts';
+import { tokenRequestSchema } from '../../lib/operator/tokens.ts';
 import { poolNameSchema } from '../../lib/protocol/names.ts';
 import { deployerRoutes } from '../deployer/routes.ts';
 import { TOKENS } from '../enrolment/items.ts';
@@ -47,23 +50,23 @@ export const routes: Routes = {
   },
   '/v1/clusters/:cluster/pools': {
     async POST(call) {
-      const { name, ...spec } = parseBody(api.newPoolSchema, call.event);
+      const { name, ...spec } = parseBody(newPoolSchema, call.event);
       return written(await createPool(call.platform, { cluster: clusterOf(call), name }, spec));
     },
   },
   '/v1/clusters/:cluster/pools/:pool': {
-    PUT: async (call) => written(await putPool(call.platform, poolOf(call), parseBody(api.poolSpecSchema, call.event))),
+    PUT: async (call) => written(await putPool(call.platform, poolOf(call), parseBody(poolSpecSchema, call.event))),
     async PATCH(call) {
-      return written(await patchPool(call.platform, poolOf(call), parseBody(api.poolPatchSchema, call.event)));
+      return written(await patchPool(call.platform, poolOf(call), parseBody(poolPatchSchema, call.event)));
     },
     async DELETE(call) {
-      const terms = queryOf(forceSchema.extend({ nodes: api.nodeFateSchema }), call);
+      const terms = queryOf(forceSchema.extend({ nodes: nodeFateSchema }), call);
       return json(200, await removePool(call.platform, poolOf(call), terms, call.signal));
     },
   },
   '/v1/clusters/:cluster/pools/:pool/tokens': {
     async POST(call) {
-      return json(201, await createToken(call.platform, poolOf(call), parseBody(api.tokenRequestSchema, call.event)));
+      return json(201, await createToken(call.platform, poolOf(call), parseBody(tokenRequestSchema, call.event)));
     },
   },
   '/v1/tokens': {

@@ -1,7 +1,8 @@
 // Creates pools, and changes their labels and settings.
 import { isDeepStrictEqual } from 'node:util';
-import { MAX_LABELS, type PoolPatch, type PoolResult, type PoolSpec } from '../../lib/operator/api.ts';
+import { MAX_LABELS } from '../../lib/operator/api.ts';
 import { type Declared, differences, patched, withDefaults } from '../../lib/operator/pool-spec.ts';
+import type { PoolPatch, PoolResult, PoolSpec } from '../../lib/operator/pools.ts';
 import { InputError } from '../../lib/runtime/errors.ts';
 import { redraw } from '../network/turns.ts';
 import { Refusal } from '../platform/http.ts';

@@ -1,7 +1,7 @@
 // Stored items as the operator API shows them. The items may change shape; these may only grow.
 import { qualifiedName } from '../../lib/kube/resources.ts';
-import type { PoolView } from '../../lib/operator/api.ts';
 import type { ClusterView } from '../../lib/operator/clusters.ts';
+import type { PoolView } from '../../lib/operator/pools.ts';
 import type { Cluster, Pool } from './items.ts';
 
 export const isoTime = (ms: number): string => new Date(ms).toISOString();

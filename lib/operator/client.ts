@@ -6,7 +6,7 @@ import { httpErrorSchema } from '../protocol/enrolment.ts';
 import { describeIssues, InputError, messageOf } from '../runtime/errors.ts';
 import { jsonIn } from '../runtime/json.ts';
 import { Backoff, Scope, sleep } from '../runtime/tasks.ts';
-import * as api from './api.ts';
+import { type NodeFate, pageSchema, type Removal, removalSchema } from './api.ts';
 import {
   type ClusterRequest,
   type ClusterResult,
@@ -14,8 +14,17 @@ import {
   clusterResultSchema,
   clusterViewSchema,
 } from './clusters.ts';
+import {
+  type PoolPatch,
+  type PoolResult,
+  type PoolSpec,
+  type PoolView,
+  poolResultSchema,
+  poolViewSchema,
+} from './pools.ts';
 import type { FleetStatus, StatusScope } from './status.ts';
 import { readStatusPages } from './status-pages.ts';
+import { type NewToken, newTokenSchema, type TokenRequest, type TokenView, tokenViewSchema } from './tokens.ts';
 import { type UsageHistory, type UsageQuery, usageHistorySchema, usagePath } from './usage.ts';
 
 /** Longer than API Gateway waits, so that its own answer arrives first. */
@@ -91,26 +100,26 @@ export class OperatorClient implements Disposable {
     return this.call('PUT', clusterPath(name), clusterResultSchema, request);
   }
 
-  removeCluster(name: string, { force }: { readonly force?: boolean } = {}): Promise<api.Removal> {
-    return this.call('DELETE', withQuery(clusterPath(name), { force }), api.removalSchema);
+  removeCluster(name: string, { force }: { readonly force?: boolean } = {}): Promise<Removal> {
+    return this.call('DELETE', withQuery(clusterPath(name), { force }), removalSchema);
   }
 
-  listPools(filter: ClusterFilter = {}): Promise<api.PoolView[]> {
-    return this.list('/v1/pools', filter, api.poolViewSchema);
+  listPools(filter: ClusterFilter = {}): Promise<PoolView[]> {
+    return this.list('/v1/pools', filter, poolViewSchema);
   }
 
   /** Fails with status 409 if the pool exists. */
-  createPool({ cluster, ...pool }: PoolAddress & api.PoolSpec): Promise<api.PoolResult> {
-    return this.call('POST', `${clusterPath(cluster)}/pools`, api.poolResultSchema, pool);
+  createPool({ cluster, ...pool }: PoolAddress & PoolSpec): Promise<PoolResult> {
+    return this.call('POST', `${clusterPath(cluster)}/pools`, poolResultSchema, pool);
   }
 
   /** Creates the pool, or replaces its labels and settings. */
-  putPool({ cluster, name, ...spec }: PoolAddress & api.PoolSpec): Promise<api.PoolResult> {
-    return this.call('PUT', poolPath(cluster, name), api.poolResultSchema, spec);
+  putPool({ cluster, name, ...spec }: PoolAddress & PoolSpec): Promise<PoolResult> {
+    return this.call('PUT', poolPath(cluster, name), poolResultSchema, spec);
   }
 
-  patchPool({ cluster, name, ...patch }: PoolAddress & api.PoolPatch): Promise<api.PoolResult> {
-    return this.call('PATCH', poolPath(cluster, name), api.poolResultSchema, patch);
+  patchPool({ cluster, name, ...patch }: PoolAddress & PoolPatch): Promise<PoolResult> {
+    return this.call('PATCH', poolPath(cluster, name), poolResultSchema, patch);
   }
 
   removePool({
@@ -118,21 +127,21 @@ export class OperatorClient implements Disposable {
     name,
     force,
     nodes,
-  }: PoolAddress & { readonly force?: boolean; readonly nodes?: api.NodeFate }): Promise<api.Removal> {
-    return this.call('DELETE', withQuery(poolPath(cluster, name), { force, nodes }), api.removalSchema);
+  }: PoolAddress & { readonly force?: boolean; readonly nodes?: NodeFate }): Promise<Removal> {
+    return this.call('DELETE', withQuery(poolPath(cluster, name), { force, nodes }), removalSchema);
   }
 
-  createToken(request: { readonly cluster: string; readonly pool: string } & api.TokenRequest): Promise<api.NewToken> {
+  createToken(request: { readonly cluster: string; readonly pool: string } & TokenRequest): Promise<NewToken> {
     const { cluster, pool, ...limits } = request;
-    return this.call('POST', `${poolPath(cluster, pool)}/tokens`, api.newTokenSchema, limits);
+    return this.call('POST', `${poolPath(cluster, pool)}/tokens`, newTokenSchema, limits);
   }
 
-  listTokens(filter: ClusterFilter = {}): Promise<api.TokenView[]> {
-    return this.list('/v1/tokens', filter, api.tokenViewSchema);
+  listTokens(filter: ClusterFilter = {}): Promise<TokenView[]> {
+    return this.list('/v1/tokens', filter, tokenViewSchema);
   }
 
-  revokeToken(id: string): Promise<api.TokenView> {
-    return this.call('DELETE', `/v1/tokens/${encodeURIComponent(id)}`, api.tokenViewSchema);
+  revokeToken(id: string): Promise<TokenView> {
+    return this.call('DELETE', `/v1/tokens/${encodeURIComponent(id)}`, tokenViewSchema);
   }
 
   [Symbol.dispose](): void {
@@ -141,7 +150,7 @@ export class OperatorClient implements Disposable {
 
   /** Every item of a paged route. */
   async list<T>(path: string, query: Query, item: z.ZodType<T>): Promise<T[]> {
-    return (await this.#pages(path, query, api.pageSchema(item))).flatMap(({ items }) => items);
+    return (await this.#pages(path, query, pageSchema(item))).flatMap(({ items }) => items);
   }
 
   async #pages<P extends { readonly next?: string }>(path: string, query: Query, schema: z.ZodType<P>): Promise<P[]> {

@@ -2,8 +2,9 @@
 import { z } from 'zod';
 import { withQuery } from '../kube/client.ts';
 import { NODE_STATES } from '../protocol/names.ts';
-import { type NewToken, type NodeFate, newTokenSchema, type Removal, removalSchema } from './api.ts';
+import { type NodeFate, type Removal, removalSchema } from './api.ts';
 import { type ClusterFilter, clusterPath, type OperatorClient } from './client.ts';
+import { type NewToken, newTokenSchema } from './tokens.ts';
 
 export interface NodeAddress {
   readonly cluster: string;

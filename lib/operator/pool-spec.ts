@@ -1,7 +1,7 @@
 // What a declaration means for a pool. The API and `pool apply --dry-run` must agree on this.
 import { DEFAULT_NETWORK_SETTINGS, patchedNetwork } from '../protocol/network/settings.ts';
 import { DEFAULT_POOL_SETTINGS, type PoolSettings, poolSettingsSchema } from '../protocol/roster.ts';
-import type { PoolPatch, PoolSpec } from './api.ts';
+import type { PoolPatch, PoolSpec } from './pools.ts';
 
 export interface Declared {
   readonly labels: Record<string, string>;

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { z } from 'zod';
 import type { KubeConnection } from '../../lib/kube/client.ts';
-import type { PoolStatus } from '../../lib/operator/api.ts';
+import type { PoolStatus } from '../../lib/operator/status.ts';
 import { RELAYED_TAINT } from '../../lib/protocol/names.ts';
 import { type CloudFaults, type LoggedEvent, readDomainEvents, setCloudFaults } from '../../local/cloud/control.ts';
 import { writeKubeconfig } from '../../local/cluster/kubeconfig.ts';

@@ -1,8 +1,8 @@
 // A pool's life, from an empty fleet and back to one, with real agents and the real command.
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
-import type { PoolStatus } from '../../lib/operator/api.ts';
 import type { OperatorClient } from '../../lib/operator/client.ts';
+import type { PoolStatus } from '../../lib/operator/status.ts';
 import { RETENTION_DAYS, readEvents } from '../../lib/operator/timeline.ts';
 import { RELAYED_TAINT } from '../../lib/protocol/names.ts';
 import { DEFAULT_GRACE_SECONDS } from '../../lib/protocol/timing.ts';

@@ -4,7 +4,7 @@ import { mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import type { PoolStatus } from '../../../lib/operator/api.ts';
+import type { PoolStatus } from '../../../lib/operator/status.ts';
 import { DEFAULT_GRACE_SECONDS } from '../../../lib/protocol/timing.ts';
 import { messageOf } from '../../../lib/runtime/errors.ts';
 import { forEachLimited, monotonicNow, sleep } from '../../../lib/runtime/tasks.ts';
