@@ -1,9 +1,8 @@
 // The version list as an operator writes it, with the bundles, the agents and the common manifests that it names.
-import { stat } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import { z } from 'zod';
 import { imageSchema } from '../protocol/releases/bundle.ts';
-import { identityOf, type Manifest } from '../protocol/releases/manifest.ts';
+import type { Manifest } from '../protocol/releases/manifest.ts';
 import { channelNameSchema, DEFAULT_CHANNEL } from '../protocol/releases/version-list.ts';
 import {
   agentVersionSchema,
@@ -16,13 +15,9 @@ import { type RolloutPlan, rolloutPlanSchema } from '../protocol/versions/plan.t
 import { InputError } from '../runtime/errors.ts';
 import { readLocatedFile } from '../runtime/user-file.ts';
 import { type AgentReleaseFile, type BundleFile, readAgentFile, readBundleFile } from './bundle-file.ts';
-import { forEachScalar } from './kinds.ts';
-import { filesUnder, isYamlOrJson } from './source/folders.ts';
-import { hasPlaceholder } from './source/holes.ts';
+import { checkCommon, manifestFiles } from './source/common-manifests.ts';
 import { readManifests, type SourceObject } from './source/manifests.ts';
 import { Mistakes } from './source/mistakes.ts';
-import { scopeAmong, withoutNamespace } from './source/namespaces.ts';
-import { refuseOwnObject } from './source/own-objects.ts';
 
 export interface ListedRelease<File = BundleFile> {
   readonly version: string;
@@ -90,36 +85,6 @@ function checkMinor(minor: string, { version, place }: ListedRelease, mistakes: 
   if (minorOf(version) !== minor) {
     mistakes.add(place, `release ${version} is for Kubernetes ${minorOf(version)}, and is listed under ${minor}`);
   }
-}
-
-async function manifestFiles(path: string): Promise<string[]> {
-  const found = await stat(path).catch(() => undefined);
-  return found?.isFile() ? [path] : (await filesUnder(path)).filter(isYamlOrJson);
-}
-
-function checkCommon(objects: readonly SourceObject[], mistakes: Mistakes): Manifest[] {
-  const isClusterScoped = scopeAmong(objects);
-  const seen = new Map<string, SourceObject>();
-  return objects.map((object) => {
-    const { manifest: written, placeOf } = object;
-    const manifest = isClusterScoped(written) ? withoutNamespace(written) : written;
-    const identity = identityOf(manifest);
-    const earlier = seen.get(identity);
-    seen.set(identity, object);
-    if (earlier) mistakes.add(placeOf(), `${identity} is already defined at ${earlier.placeOf()}. Remove one`);
-    refuseOwnObject({ manifest, placeOf }, mistakes);
-    // Only a cluster can tell whether a custom kind needs one.
-    const isBuiltIn = /^([a-z]+\/|[a-z.]+(?<!gateway\.networking|snapshot\.storage)\.k8s\.io\/)?v\w+$/.test(
-      manifest.apiVersion,
-    );
-    if (isBuiltIn && !isClusterScoped(manifest) && !manifest.metadata.namespace) {
-      mistakes.add(placeOf(), `${identity} names no namespace. A common manifest has none of its own, so give it one`);
-    }
-    forEachScalar(manifest, (value, path) => {
-      if (hasPlaceholder(value)) mistakes.add(placeOf(path), 'common manifests are no templates. Make this an add-on');
-    });
-    return manifest;
-  });
 }
 
 /** Paths in the file count from its own folder. Throws one `InputError` with every mistake. */
