@@ -1,6 +1,6 @@
 // `rockpool status`: the fleet, a cluster, a pool or a node, with its problems first.
 import { Command, Option } from 'commander';
-import type { Severity } from '../lib/operator/problems.ts';
+import type { Severity } from '../lib/operator/status/problems.ts';
 import { forFleet, JSON_OPTION } from './options.ts';
 import { type PlaceOptions, withPlace } from './place.ts';
 

@@ -1,5 +1,5 @@
 // The fleet as the page holds it: a row for each pool, and no nodes, so that it stays small at any size.
-import { type Problem, problems as problemsOf } from '../../lib/operator/problems.ts';
+import { type Problem, problems as problemsOf } from '../../lib/operator/status/problems.ts';
 import {
   darkSince,
   type FleetStatus,

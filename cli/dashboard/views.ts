@@ -2,7 +2,7 @@
 import type { OperatorClient } from '../../lib/operator/client.ts';
 import { listReports } from '../../lib/operator/monitoring.ts';
 import { readRollout } from '../../lib/operator/rollouts.ts';
-import { StatusFollower } from '../../lib/operator/status-follower.ts';
+import { StatusFollower } from '../../lib/operator/status/follower.ts';
 import { readEvents } from '../../lib/operator/timeline.ts';
 import { USAGE_STEPS } from '../../lib/operator/usage.ts';
 import { clusterAddons } from './addon-versions.ts';

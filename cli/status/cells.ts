@@ -1,5 +1,5 @@
 // The words and small tables that the views of `rockpool status` share.
-import type { Problem } from '../../lib/operator/problems.ts';
+import type { Problem } from '../../lib/operator/status/problems.ts';
 import { type FleetStatus, type NodeStatus, type PoolStatus, shownState } from '../../lib/operator/status.ts';
 import type { PoolUsage } from '../../lib/operator/usage.ts';
 import { sizeText } from '../../lib/runtime/size-text.ts';

@@ -1,7 +1,8 @@
 // Reads the status of a place, and prints it once or keeps it up to date.
-import { problems, SEVERITIES } from '../../lib/operator/problems.ts';
+
+import { StatusFollower } from '../../lib/operator/status/follower.ts';
+import { problems, SEVERITIES } from '../../lib/operator/status/problems.ts';
 import type { FleetStatus } from '../../lib/operator/status.ts';
-import { StatusFollower } from '../../lib/operator/status-follower.ts';
 import { InputError } from '../../lib/runtime/errors.ts';
 import { monotonicNow } from '../../lib/runtime/tasks.ts';
 import { connect } from '../fleet.ts';

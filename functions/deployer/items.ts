@@ -1,6 +1,6 @@
 // What the deployer remembers of its last visit to each cluster.
 import { z } from 'zod';
-import { deployerStatusSchema } from '../../lib/operator/deployer-status.ts';
+import { deployerStatusSchema } from '../../lib/operator/status/deployer.ts';
 import type { Partition } from '../platform/table.ts';
 
 const visitSchema = z.object({

@@ -1,5 +1,5 @@
 // The deployer's visits, as the operator API shows them.
-import type { DeployerStatus } from '../../lib/operator/deployer-status.ts';
+import type { DeployerStatus } from '../../lib/operator/status/deployer.ts';
 import type { Table } from '../platform/table.ts';
 import { valuesByKey } from '../platform/table.ts';
 import type { Cluster } from '../registry/items.ts';

@@ -22,8 +22,8 @@ import {
   poolResultSchema,
   poolViewSchema,
 } from './pools.ts';
+import { readStatusPages } from './status/pages.ts';
 import type { FleetStatus, StatusScope } from './status.ts';
-import { readStatusPages } from './status-pages.ts';
 import { type NewToken, newTokenSchema, type TokenRequest, type TokenView, tokenViewSchema } from './tokens.ts';
 import { type UsageHistory, type UsageQuery, usageHistorySchema, usagePath } from './usage.ts';
 

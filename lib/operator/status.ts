@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { NODE_STATES, type NodeState } from '../protocol/names.ts';
 import { NETWORK_ROLES } from '../protocol/network/messages.ts';
 import { type Note, noteSchema } from '../protocol/notes/note.ts';
-import { deployerStatusSchema } from './deployer-status.ts';
+import { deployerStatusSchema } from './status/deployer.ts';
 import { poolUsageSchema } from './usage.ts';
 
 const time = z.iso.datetime();

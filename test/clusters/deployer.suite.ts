@@ -12,9 +12,9 @@ import {
   UPDATER_SETTINGS_PATH,
   UPDATER_TOKEN_PATH,
 } from '../../lib/addons/updater-objects.ts';
-import type { DeployerStatus } from '../../lib/operator/deployer-status.ts';
 import { NAMESPACE_PATH } from '../../lib/operator/onboarding/access-objects.ts';
 import { installDialOutCluster } from '../../lib/operator/onboarding/dial-out.ts';
+import type { DeployerStatus } from '../../lib/operator/status/deployer.ts';
 import { createKey, rotateKey } from '../../lib/protocol/releases/keys.ts';
 import { enrolUpdater, publishUpdater, runDeployer } from '../functions/deployer/test-deployer.ts';
 import type { Stage } from './stage.ts';

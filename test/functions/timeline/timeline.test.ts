@@ -2,7 +2,7 @@
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { DOMAIN_SOURCE } from '../../../functions/events.ts';
 import { timelineHandler } from '../../../functions/timeline/handler.ts';
-import { StatusFollower } from '../../../lib/operator/status-follower.ts';
+import { StatusFollower } from '../../../lib/operator/status/follower.ts';
 import { type EventFilter, EventFollower, readEvents } from '../../../lib/operator/timeline.ts';
 import { testInvocation } from '../../support/platform.ts';
 import { TestRegistry } from '../operator/test-registry.ts';

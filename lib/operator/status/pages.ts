@@ -1,8 +1,8 @@
 // Reads the pages of a status. A large fleet is cut into ranges of clusters, and a few are read at once.
 import { z } from 'zod';
-import type { Query } from '../kube/client.ts';
-import { forEachLimited } from '../runtime/tasks.ts';
-import { type FleetStatus, joinPages, type StatusScope, statusPageSchema } from './status.ts';
+import type { Query } from '../../kube/client.ts';
+import { forEachLimited } from '../../runtime/tasks.ts';
+import { type FleetStatus, joinPages, type StatusScope, statusPageSchema } from '../status.ts';
 
 const MOST_RANGES = 16;
 /** Each takes an instance of the function, which may have to start. */

@@ -1,9 +1,9 @@
 // What is wrong in one pool. A cause hides its effects: a dark pool is one problem, not one for each node.
 
-import type { Note } from '../protocol/notes/note.ts';
-import { sizeText } from '../runtime/size-text.ts';
+import type { Note } from '../../protocol/notes/note.ts';
+import { sizeText } from '../../runtime/size-text.ts';
+import { darkSince, isLive, type NodeStatus, type PoolStatus } from '../status.ts';
 import type { Finding, ProblemKind } from './problems.ts';
-import { darkSince, isLive, type NodeStatus, type PoolStatus } from './status.ts';
 
 /** More than twice the age at which an agent stops serving from its replica, at the default grace period. */
 const LAGGING_MS = 60_000;

@@ -1,6 +1,7 @@
 // What is wrong in a fleet, worst first. The CLI and the dashboard both show this list, so they cannot disagree.
+
+import type { ClusterStatus, FleetStatus, RolloutSummary } from '../status.ts';
 import { poolProblems } from './pool-problems.ts';
-import type { ClusterStatus, FleetStatus, RolloutSummary } from './status.ts';
 
 /** `critical`: something is down. `warning`: it works, but is at risk. `info`: it waits for a person, or for time. */
 export const SEVERITIES = ['critical', 'warning', 'info'] as const;

@@ -1,10 +1,10 @@
 // Keeps a large fleet's status fresh at little cost. Reading 1,200 pools takes thousands of DynamoDB read units, and
 // asking the timeline what has changed takes two. So it reads again only the pools that events name, and all of them
 // now and then, for what raises no event.
-import { forEachLimited, monotonicNow } from '../runtime/tasks.ts';
-import type { OperatorClient } from './client.ts';
-import type { FleetStatus, PoolStatus, StatusScope } from './status.ts';
-import { EventFollower } from './timeline.ts';
+import { forEachLimited, monotonicNow } from '../../runtime/tasks.ts';
+import type { OperatorClient } from '../client.ts';
+import type { FleetStatus, PoolStatus, StatusScope } from '../status.ts';
+import { EventFollower } from '../timeline.ts';
 
 /** For each pool, between full reads: a minute at 1,200 pools. So watching costs the same at any size. */
 const REST_MS_PER_POOL = 50;
