@@ -1,8 +1,8 @@
 // `rockpool cluster`: the Kubernetes clusters of a fleet.
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_FEATURES, FEATURE_SUMMARIES, FEATURES, type Feature } from '../lib/operator/features.ts';
-import type { AddOptions } from './cluster-add.ts';
-import type { KubeconfigOptions } from './cluster-eks.ts';
+import type { AddOptions } from './cluster/add.ts';
+import type { KubeconfigOptions } from './cluster/eks.ts';
 import { connect } from './fleet.ts';
 import {
   type FleetOptions,
@@ -112,7 +112,7 @@ function addAddCommand(cluster: Command): void {
     .option('--dry-run', 'print the objects that a new cluster would get; needs no fleet, and changes nothing')
     .option(...YES_OPTION)
     .hook('preAction', requireKubeconfigForContext)
-    .action(async (name: string, options: AddOptions) => (await import('./cluster-add.ts')).add(name, options));
+    .action(async (name: string, options: AddOptions) => (await import('./cluster/add.ts')).add(name, options));
 }
 
 export function clusterCommand(): Command {
@@ -133,7 +133,7 @@ export function clusterCommand(): Command {
     .option(...YES_OPTION)
     .hook('preAction', requireKubeconfigForContext)
     .action(async (name: string, options: KubeconfigOptions & RemoveOptions) => {
-      await (await import('./cluster-remove.ts')).remove(name, options);
+      await (await import('./cluster/remove.ts')).remove(name, options);
     });
   return cluster;
 }

@@ -18,9 +18,9 @@ import {
   YES_OPTION,
 } from './options.ts';
 import { fittedTable, labelsText, note, print, printJson } from './output.ts';
-import type { ApplyOptions } from './pool-apply.ts';
-import { type SpecOptions, specOf, withSpecOptions } from './pool-options.ts';
-import { usageCommand } from './pool-usage.ts';
+import type { ApplyOptions } from './pool/apply.ts';
+import { type SpecOptions, specOf, withSpecOptions } from './pool/options.ts';
+import { usageCommand } from './pool/usage.ts';
 
 function selector(text: string, earlier: readonly LabelRequirement[] = []): LabelRequirement[] {
   try {
@@ -110,7 +110,7 @@ export function poolCommand(): Command {
     .option('--dry-run', 'show what would change, and change nothing')
     .action(async (options: ApplyOptions) => {
       using operator = await connect(options);
-      await (await import('./pool-apply.ts')).applyPools(operator, options);
+      await (await import('./pool/apply.ts')).applyPools(operator, options);
     });
   pool.addCommand(usageCommand());
   forFleet(pool.command('remove <name>'), 'remove a pool and its tokens', 'pool remove shop-17 --force')

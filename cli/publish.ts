@@ -6,7 +6,7 @@ import { connect } from './fleet.ts';
 import { keyOption } from './keys.ts';
 import { type FleetOptions, forFleet, JSON_OPTION, nonEmpty, YES_OPTION } from './options.ts';
 import { note, print, printJson, table } from './output.ts';
-import type { PublishCommandOptions } from './publish-list.ts';
+import type { PublishCommandOptions } from './publish/list.ts';
 
 type Line = readonly [channel: string, offers: readonly Offer[]];
 
@@ -61,7 +61,7 @@ export function addPublishCommands(release: Command): void {
     .option(...YES_OPTION)
     .option(...JSON_OPTION)
     .action(async (file: string, options: PublishCommandOptions) =>
-      (await import('./publish-list.ts')).publish(file, options),
+      (await import('./publish/list.ts')).publish(file, options),
     );
   forFleet(release.command('list'), 'list the published releases, and the channels that offer them', 'release list')
     .option(...JSON_OPTION)

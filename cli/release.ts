@@ -3,8 +3,8 @@ import { Command, Option } from 'commander';
 import { keyOption } from './keys.ts';
 import { JSON_OPTION, nonEmpty } from './options.ts';
 import { addPublishCommands } from './publish.ts';
-import type { CheckOptions } from './release-build.ts';
-import type { AgentBuildOptions } from './release-build-agent.ts';
+import type { CheckOptions } from './release/build.ts';
+import type { AgentBuildOptions } from './release/build-agent.ts';
 
 const SOURCE_ARGUMENT = ['<folder>', 'holds release.yaml and addons/', nonEmpty] as const;
 const PREVIOUS_OPTION = [
@@ -18,10 +18,10 @@ async function build(
   options: AgentBuildOptions & { agent?: boolean },
   command: Command,
 ): Promise<void> {
-  if (options.agent) return (await import('./release-build-agent.ts')).buildAgent(dir, options);
+  if (options.agent) return (await import('./release/build-agent.ts')).buildAgent(dir, options);
   if (options.agentVersion || options.quick) command.error('error: --agent-version and --quick need --agent');
   if (dir === undefined) command.error("error: missing required argument 'folder'");
-  return (await import('./release-build.ts')).buildRelease(dir, options);
+  return (await import('./release/build.ts')).buildRelease(dir, options);
 }
 
 export function releaseCommand(): Command {
@@ -53,7 +53,7 @@ export function releaseCommand(): Command {
     .option(...PREVIOUS_OPTION)
     .addHelpText('after', '\nExample:\n  rockpool release check examples/release')
     .action(async (dir: string, options: CheckOptions) =>
-      (await import('./release-build.ts')).checkRelease(dir, options),
+      (await import('./release/build.ts')).checkRelease(dir, options),
     );
   addPublishCommands(release);
   return release;

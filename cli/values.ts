@@ -15,7 +15,7 @@ import {
   YES_OPTION,
 } from './options.ts';
 import { note, print, printJson, table } from './output.ts';
-import type { ApplyValuesOptions } from './values-apply.ts';
+import type { ApplyValuesOptions } from './values/apply.ts';
 
 type Pair = readonly [name: string, value: string];
 
@@ -142,6 +142,6 @@ export function valuesCommand(): Command {
     .requiredOption('-f, --file <path>', 'YAML or JSON', nonEmpty)
     .option('--dry-run', 'say what would change, and change nothing')
     .option(...YES_OPTION)
-    .action(async (options: ApplyValuesOptions) => (await import('./values-apply.ts')).applyValues(options));
+    .action(async (options: ApplyValuesOptions) => (await import('./values/apply.ts')).applyValues(options));
   return values;
 }

@@ -2,8 +2,8 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parseDocument, visit } from 'yaml';
-import { readPoolsFile } from '../../cli/pools-file.ts';
-import { readValuesFile } from '../../cli/values-file.ts';
+import { readPoolsFile } from '../../cli/pool/file.ts';
+import { readValuesFile } from '../../cli/values/file.ts';
 import { readConfig, readPem } from '../../edge-agent/host/config.ts';
 import { readListFile } from '../../lib/addons/list-file.ts';
 import { readSource } from '../../lib/addons/source.ts';

@@ -1,12 +1,12 @@
 // `rockpool pool apply`: compares a file with the fleet, and writes only the pools that differ.
-import type { Outcome } from '../lib/operator/api.ts';
-import type { OperatorClient, PoolAddress } from '../lib/operator/client.ts';
-import { differences, withDefaults } from '../lib/operator/pool-spec.ts';
-import type { PoolView } from '../lib/operator/pools.ts';
-import { InputError, messageOf } from '../lib/runtime/errors.ts';
-import type { ClusterOptions } from './options.ts';
-import { print } from './output.ts';
-import { type DeclaredPool, readPoolsFile } from './pools-file.ts';
+import type { Outcome } from '../../lib/operator/api.ts';
+import type { OperatorClient, PoolAddress } from '../../lib/operator/client.ts';
+import { differences, withDefaults } from '../../lib/operator/pool-spec.ts';
+import type { PoolView } from '../../lib/operator/pools.ts';
+import { InputError, messageOf } from '../../lib/runtime/errors.ts';
+import type { ClusterOptions } from '../options.ts';
+import { print } from '../output.ts';
+import { type DeclaredPool, readPoolsFile } from './file.ts';
 
 const BATCH_SIZE = 8;
 

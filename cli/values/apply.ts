@@ -1,10 +1,10 @@
 // `rockpool values apply`: compares a file with the fleet, and writes only what differs.
-import type { OperatorClient } from '../lib/operator/client.ts';
-import { applyChange, changeSettings, listSettings, type Settings } from '../lib/operator/values.ts';
-import { confirm, connect } from './fleet.ts';
-import type { FleetOptions } from './options.ts';
-import { print } from './output.ts';
-import { type Registered, readValuesFile } from './values-file.ts';
+import type { OperatorClient } from '../../lib/operator/client.ts';
+import { applyChange, changeSettings, listSettings, type Settings } from '../../lib/operator/values.ts';
+import { confirm, connect } from '../fleet.ts';
+import type { FleetOptions } from '../options.ts';
+import { print } from '../output.ts';
+import { type Registered, readValuesFile } from './file.ts';
 
 export interface ApplyValuesOptions extends FleetOptions {
   readonly file: string;

@@ -1,21 +1,27 @@
 // What `rockpool release publish` does: it checks the file against the fleet, says what will change, and then changes it.
-import { readAgentFile, readBundleFile } from '../lib/addons/bundle-file.ts';
-import { readSigningKey } from '../lib/addons/key-file.ts';
-import { type ListFile, readListFile } from '../lib/addons/list-file.ts';
-import type { OperatorClient } from '../lib/operator/client.ts';
-import { keyToTrust, type ListDraft, nextList, type PublishOptions, publishList } from '../lib/operator/publishing.ts';
-import { type ListView, readPublishedList, uploadAgentRelease, uploadRelease } from '../lib/operator/rollouts.ts';
-import type { SigningKey } from '../lib/protocol/releases/keys.ts';
-import { identityOf } from '../lib/protocol/releases/manifest.ts';
-import { agentChangesOf } from '../lib/protocol/versions/agent-offers.ts';
-import { changesOf } from '../lib/protocol/versions/offers.ts';
-import { sizeText } from '../lib/runtime/size-text.ts';
-import { confirm, connect } from './fleet.ts';
-import type { KeyOptions } from './keys.ts';
-import type { FleetOptions } from './options.ts';
-import { note, print, printJson, progress } from './output.ts';
-import { draftOf, isBundle, type Upload } from './publish-draft.ts';
-import { agentChangeText, changeText, rolloutText } from './rollout-text.ts';
+import { readAgentFile, readBundleFile } from '../../lib/addons/bundle-file.ts';
+import { readSigningKey } from '../../lib/addons/key-file.ts';
+import { type ListFile, readListFile } from '../../lib/addons/list-file.ts';
+import type { OperatorClient } from '../../lib/operator/client.ts';
+import {
+  keyToTrust,
+  type ListDraft,
+  nextList,
+  type PublishOptions,
+  publishList,
+} from '../../lib/operator/publishing.ts';
+import { type ListView, readPublishedList, uploadAgentRelease, uploadRelease } from '../../lib/operator/rollouts.ts';
+import type { SigningKey } from '../../lib/protocol/releases/keys.ts';
+import { identityOf } from '../../lib/protocol/releases/manifest.ts';
+import { agentChangesOf } from '../../lib/protocol/versions/agent-offers.ts';
+import { changesOf } from '../../lib/protocol/versions/offers.ts';
+import { sizeText } from '../../lib/runtime/size-text.ts';
+import { confirm, connect } from '../fleet.ts';
+import type { KeyOptions } from '../keys.ts';
+import type { FleetOptions } from '../options.ts';
+import { note, print, printJson, progress } from '../output.ts';
+import { agentChangeText, changeText, rolloutText } from '../rollout-text.ts';
+import { draftOf, isBundle, type Upload } from './draft.ts';
 
 export interface PublishCommandOptions extends FleetOptions, KeyOptions, PublishOptions {
   readonly dryRun?: boolean;

@@ -1,9 +1,9 @@
 // The file that `rockpool values apply` reads.
 import { z } from 'zod';
-import { domainSchema, prometheusSchema, type SettingsChange, valueNameSchema } from '../lib/operator/values.ts';
-import { addonNameSchema } from '../lib/protocol/releases/addon.ts';
-import { readUserFile } from '../lib/runtime/user-file.ts';
-import { describeClusters } from './fleet.ts';
+import { domainSchema, prometheusSchema, type SettingsChange, valueNameSchema } from '../../lib/operator/values.ts';
+import { addonNameSchema } from '../../lib/protocol/releases/addon.ts';
+import { readUserFile } from '../../lib/runtime/user-file.ts';
+import { describeClusters } from '../fleet.ts';
 
 /** The names of each cluster's pools. */
 export type Registered = ReadonlyMap<string, ReadonlySet<string>>;

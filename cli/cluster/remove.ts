@@ -1,12 +1,12 @@
 // What `rockpool cluster remove` does. It is loaded only when it runs, so that help starts fast.
-import type { ClusterView } from '../lib/operator/clusters.ts';
-import { hasFeature } from '../lib/operator/features.ts';
-import { loadContext } from '../lib/operator/onboarding/kubeconfig.ts';
-import { removeClusterAndAccess } from '../lib/operator/onboarding/remove-cluster.ts';
-import { findEksEntry, type KubeconfigOptions } from './cluster-eks.ts';
-import { confirm, connect } from './fleet.ts';
-import type { RemoveOptions } from './options.ts';
-import { note, print, progress } from './output.ts';
+import type { ClusterView } from '../../lib/operator/clusters.ts';
+import { hasFeature } from '../../lib/operator/features.ts';
+import { loadContext } from '../../lib/operator/onboarding/kubeconfig.ts';
+import { removeClusterAndAccess } from '../../lib/operator/onboarding/remove-cluster.ts';
+import { confirm, connect } from '../fleet.ts';
+import type { RemoveOptions } from '../options.ts';
+import { note, print, progress } from '../output.ts';
+import { findEksEntry, type KubeconfigOptions } from './eks.ts';
 
 function leftBehind(cluster: ClusterView): string {
   const access = {

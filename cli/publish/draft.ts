@@ -1,12 +1,12 @@
 // Turns a version list's file into a draft, given what the fleet already has.
-import type { AgentReleaseFile, BundleFile } from '../lib/addons/bundle-file.ts';
-import type { ListedRelease, ListFile } from '../lib/addons/list-file.ts';
-import type { OperatorClient } from '../lib/operator/client.ts';
-import type { ListDraft } from '../lib/operator/publishing.ts';
-import { listAgentReleases, listReleases } from '../lib/operator/rollouts.ts';
-import { agentRefSchema } from '../lib/protocol/releases/agent-list.ts';
-import { type BundleRef, bundleRefSchema } from '../lib/protocol/releases/bundle.ts';
-import { InputError } from '../lib/runtime/errors.ts';
+import type { AgentReleaseFile, BundleFile } from '../../lib/addons/bundle-file.ts';
+import type { ListedRelease, ListFile } from '../../lib/addons/list-file.ts';
+import type { OperatorClient } from '../../lib/operator/client.ts';
+import type { ListDraft } from '../../lib/operator/publishing.ts';
+import { listAgentReleases, listReleases } from '../../lib/operator/rollouts.ts';
+import { agentRefSchema } from '../../lib/protocol/releases/agent-list.ts';
+import { type BundleRef, bundleRefSchema } from '../../lib/protocol/releases/bundle.ts';
+import { InputError } from '../../lib/runtime/errors.ts';
 
 export type Upload = BundleFile | AgentReleaseFile;
 

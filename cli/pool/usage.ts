@@ -1,17 +1,17 @@
 // `rockpool pool usage`: what each site's link has carried this month, or one pool's history.
 import { Command, Option } from 'commander';
-import type { OperatorClient } from '../lib/operator/client.ts';
-import type { UsageQuery, UsageStep } from '../lib/operator/usage.ts';
-import { sizeText } from '../lib/runtime/size-text.ts';
-import { chooseCluster, connect } from './fleet.ts';
-import { CLUSTER_FILTER, forFleet, JSON_OPTION, type ListOptions, nonEmpty } from './options.ts';
-import { fittedTable, note, print, printJson, table } from './output.ts';
+import type { OperatorClient } from '../../lib/operator/client.ts';
+import type { UsageQuery, UsageStep } from '../../lib/operator/usage.ts';
+import { sizeText } from '../../lib/runtime/size-text.ts';
+import { chooseCluster, connect } from '../fleet.ts';
+import { CLUSTER_FILTER, forFleet, JSON_OPTION, type ListOptions, nonEmpty } from '../options.ts';
+import { fittedTable, note, print, printJson, table } from '../output.ts';
 
 /** How much of an ISO time names one step. */
 const TIME_LENGTHS: Readonly<Record<UsageStep, number>> = { minute: 16, hour: 16, day: 10, month: 7 };
 
 async function showMonth(operator: OperatorClient, { cluster, json }: ListOptions): Promise<void> {
-  const { measured } = await import('./status/cells.ts');
+  const { measured } = await import('../status/cells.ts');
   const pools = (await operator.status({ cluster })).pools
     .map(({ cluster, name, usage }) => ({ cluster, name, usage }))
     .sort((a, b) => (b.usage?.used ?? 0) - (a.usage?.used ?? 0));

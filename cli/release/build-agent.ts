@@ -1,14 +1,14 @@
 // `rockpool release build --agent`: from the agent's built folder to a signed release.
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { readAgentPackage } from '../lib/addons/agent-package.ts';
-import { readAgentFile } from '../lib/addons/bundle-file.ts';
-import { readSigningKey } from '../lib/addons/key-file.ts';
-import { agentRefOf, sealAgentRelease } from '../lib/protocol/releases/agent-release.ts';
-import { InputError } from '../lib/runtime/errors.ts';
-import { programPath } from '../lib/runtime/programs.ts';
-import { note } from './output.ts';
-import { type BuildOptions, outputPath, writeRelease } from './release-build.ts';
+import { readAgentPackage } from '../../lib/addons/agent-package.ts';
+import { readAgentFile } from '../../lib/addons/bundle-file.ts';
+import { readSigningKey } from '../../lib/addons/key-file.ts';
+import { agentRefOf, sealAgentRelease } from '../../lib/protocol/releases/agent-release.ts';
+import { InputError } from '../../lib/runtime/errors.ts';
+import { programPath } from '../../lib/runtime/programs.ts';
+import { note } from '../output.ts';
+import { type BuildOptions, outputPath, writeRelease } from './build.ts';
 
 export interface AgentBuildOptions extends BuildOptions {
   readonly agentVersion?: string;

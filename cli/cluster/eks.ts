@@ -1,10 +1,10 @@
 // Finds the EKS access entry that a `rockpool cluster` command is about.
-import type { ClusterView } from '../lib/operator/clusters.ts';
-import type { EksEntry } from '../lib/operator/onboarding/eks-entry.ts';
-import { detectEks, eksClusterOfArn } from '../lib/operator/onboarding/eks-kubeconfig.ts';
-import type { KubeContext } from '../lib/operator/onboarding/kubeconfig.ts';
-import { InputError } from '../lib/runtime/errors.ts';
-import type { FleetOptions } from './options.ts';
+import type { ClusterView } from '../../lib/operator/clusters.ts';
+import type { EksEntry } from '../../lib/operator/onboarding/eks-entry.ts';
+import { detectEks, eksClusterOfArn } from '../../lib/operator/onboarding/eks-kubeconfig.ts';
+import type { KubeContext } from '../../lib/operator/onboarding/kubeconfig.ts';
+import { InputError } from '../../lib/runtime/errors.ts';
+import type { FleetOptions } from '../options.ts';
 
 export interface KubeconfigOptions extends FleetOptions {
   readonly kubeconfig?: string;
@@ -25,8 +25,8 @@ export async function findEksEntry(
   const target = detectEks(clues, arn ? eksClusterOfArn(arn) : registered?.eks);
   if (!target) return undefined;
   const [{ EksEntry }, { readStack }] = await Promise.all([
-    import('../lib/operator/onboarding/eks-entry.ts'),
-    import('./stack.ts'),
+    import('../../lib/operator/onboarding/eks-entry.ts'),
+    import('../stack.ts'),
   ]);
   return new EksEntry(target, (await readStack(fleet)).clusterRoleArn);
 }

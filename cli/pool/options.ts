@@ -1,11 +1,11 @@
 // The labels and settings that `rockpool pool create` and `set` take.
 import { type Command, InvalidArgumentError } from 'commander';
-import type { PoolSpec } from '../lib/operator/pools.ts';
-import type { FilterName, Filters } from '../lib/protocol/roster.ts';
-import { parseDuration } from '../lib/runtime/duration.ts';
-import { parseSize } from '../lib/runtime/size.ts';
-import { type NetworkOptions, networkPatchOf, withNetworkOptions } from './network-options.ts';
-import { CLUSTER_OPTION, type ClusterOptions, labels, list, nonEmpty, onOrOff } from './options.ts';
+import type { PoolSpec } from '../../lib/operator/pools.ts';
+import type { FilterName, Filters } from '../../lib/protocol/roster.ts';
+import { parseDuration } from '../../lib/runtime/duration.ts';
+import { parseSize } from '../../lib/runtime/size.ts';
+import { type NetworkOptions, networkPatchOf, withNetworkOptions } from '../network-options.ts';
+import { CLUSTER_OPTION, type ClusterOptions, labels, list, nonEmpty, onOrOff } from '../options.ts';
 
 export interface SpecOptions extends ClusterOptions, NetworkOptions {
   readonly label?: Record<string, string>;

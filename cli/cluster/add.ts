@@ -1,21 +1,25 @@
 // What `rockpool cluster add` does. It is loaded only when it runs, so that help starts fast.
 import { stringify } from 'yaml';
-import { ENDPOINT_SLICES, type Resource, SERVICES } from '../lib/kube/resources.ts';
-import type { ClusterResult } from '../lib/operator/clusters.ts';
-import type { Feature } from '../lib/operator/features.ts';
-import { accessObjects, CLOUD_NAME, type SignIn } from '../lib/operator/onboarding/access-objects.ts';
-import { addCluster } from '../lib/operator/onboarding/add-cluster.ts';
-import { type ClusterOptions, checkedOptions, featuresAfter } from '../lib/operator/onboarding/cluster-options.ts';
-import { addDialOutCluster, type DialOutCluster, installDialOutCluster } from '../lib/operator/onboarding/dial-out.ts';
-import { resolveResources } from '../lib/operator/onboarding/discovery.ts';
-import { detectEks, eksClusterOfArn } from '../lib/operator/onboarding/eks-kubeconfig.ts';
-import { asAdmin } from '../lib/operator/onboarding/installation.ts';
-import { type KubeContext, loadContext } from '../lib/operator/onboarding/kubeconfig.ts';
-import { keyId } from '../lib/protocol/releases/keys.ts';
-import { InputError } from '../lib/runtime/errors.ts';
-import { findEksEntry, type KubeconfigOptions } from './cluster-eks.ts';
-import { confirm, connect } from './fleet.ts';
-import { note, print, progress } from './output.ts';
+import { ENDPOINT_SLICES, type Resource, SERVICES } from '../../lib/kube/resources.ts';
+import type { ClusterResult } from '../../lib/operator/clusters.ts';
+import type { Feature } from '../../lib/operator/features.ts';
+import { accessObjects, CLOUD_NAME, type SignIn } from '../../lib/operator/onboarding/access-objects.ts';
+import { addCluster } from '../../lib/operator/onboarding/add-cluster.ts';
+import { type ClusterOptions, checkedOptions, featuresAfter } from '../../lib/operator/onboarding/cluster-options.ts';
+import {
+  addDialOutCluster,
+  type DialOutCluster,
+  installDialOutCluster,
+} from '../../lib/operator/onboarding/dial-out.ts';
+import { resolveResources } from '../../lib/operator/onboarding/discovery.ts';
+import { detectEks, eksClusterOfArn } from '../../lib/operator/onboarding/eks-kubeconfig.ts';
+import { asAdmin } from '../../lib/operator/onboarding/installation.ts';
+import { type KubeContext, loadContext } from '../../lib/operator/onboarding/kubeconfig.ts';
+import { keyId } from '../../lib/protocol/releases/keys.ts';
+import { InputError } from '../../lib/runtime/errors.ts';
+import { confirm, connect } from '../fleet.ts';
+import { note, print, progress } from '../output.ts';
+import { findEksEntry, type KubeconfigOptions } from './eks.ts';
 
 export interface AddOptions extends KubeconfigOptions {
   readonly enable?: Feature[];

@@ -2,16 +2,16 @@
 import { existsSync } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { type BundleFile, readBundleFile } from '../lib/addons/bundle-file.ts';
-import { checkSuccession, outlineOf } from '../lib/addons/compatibility.ts';
-import { readSigningKey } from '../lib/addons/key-file.ts';
-import { Mistakes } from '../lib/addons/source/mistakes.ts';
-import { readSource } from '../lib/addons/source.ts';
-import { type BundleRef, type Release, refOf, sealBundle } from '../lib/protocol/releases/bundle.ts';
-import { keyId, keysOf, type SigningKey } from '../lib/protocol/releases/keys.ts';
-import { InputError, messageOf } from '../lib/runtime/errors.ts';
-import { writeAtomically } from '../lib/runtime/files.ts';
-import { print, printJson } from './output.ts';
+import { type BundleFile, readBundleFile } from '../../lib/addons/bundle-file.ts';
+import { checkSuccession, outlineOf } from '../../lib/addons/compatibility.ts';
+import { readSigningKey } from '../../lib/addons/key-file.ts';
+import { Mistakes } from '../../lib/addons/source/mistakes.ts';
+import { readSource } from '../../lib/addons/source.ts';
+import { type BundleRef, type Release, refOf, sealBundle } from '../../lib/protocol/releases/bundle.ts';
+import { keyId, keysOf, type SigningKey } from '../../lib/protocol/releases/keys.ts';
+import { InputError, messageOf } from '../../lib/runtime/errors.ts';
+import { writeAtomically } from '../../lib/runtime/files.ts';
+import { print, printJson } from '../output.ts';
 
 export interface CheckOptions {
   readonly previous?: readonly string[];

@@ -1,12 +1,12 @@
 // The file that `rockpool pool apply` reads.
 import { z } from 'zod';
-import type { PoolAddress } from '../lib/operator/client.ts';
-import { type Declared, withDefaults } from '../lib/operator/pool-spec.ts';
-import { newPoolSchema } from '../lib/operator/pools.ts';
-import { clusterNameSchema } from '../lib/protocol/names.ts';
-import { InputError } from '../lib/runtime/errors.ts';
-import { readUserFile } from '../lib/runtime/user-file.ts';
-import { describeClusters } from './fleet.ts';
+import type { PoolAddress } from '../../lib/operator/client.ts';
+import { type Declared, withDefaults } from '../../lib/operator/pool-spec.ts';
+import { newPoolSchema } from '../../lib/operator/pools.ts';
+import { clusterNameSchema } from '../../lib/protocol/names.ts';
+import { InputError } from '../../lib/runtime/errors.ts';
+import { readUserFile } from '../../lib/runtime/user-file.ts';
+import { describeClusters } from '../fleet.ts';
 
 export type DeclaredPool = PoolAddress & Declared;
 
