@@ -144,7 +144,8 @@ export class Audience implements Disposable {
         seat.audit.judge();
         const change = seat.role === 'follow' && overdue(seat, reach, Date.now());
         if (change && !behind.has(seat)) {
-          this.report({ wrong: 'late', detail: `${seat.name} still lacks version ${change.object.resourceVersion}` });
+          const lacked = `version ${change.object.resourceVersion} from ${new Date(change.at).toISOString()}`;
+          this.report({ wrong: 'late', detail: `${seat.name} still lacks ${lacked}, and ${seat.reader.doing}` });
         }
         if (change) behind.add(seat);
         else behind.delete(seat);

@@ -27,6 +27,8 @@ export interface ReaderParts {
 export class Reader {
   /** How often it was told to list again. */
   expiries = 0;
+  /** For whoever has to find out why it is behind. */
+  doing = 'has not begun';
   #version = ANY;
   #mustList = true;
 
@@ -51,6 +53,7 @@ export class Reader {
 
   async #listAndWatch(signal: AbortSignal): Promise<void> {
     const { transport, collection, audit } = this.parts;
+    this.doing = `has been ${this.#mustList ? 'listing' : 'watching'} from ${this.#version} since ${new Date().toISOString()}`;
     if (this.#mustList) this.#version = await this.#list(this.#version, signal);
     this.#mustList = false;
     const window = { after: this.#version, ms: WATCH_MS * (0.5 + Math.random()), slackMs: PATIENCE_MS };
@@ -76,6 +79,7 @@ export class Reader {
 
   #recover(error: unknown): void {
     this.#judge(error);
+    this.doing = `has just got ${error}`;
     if (!hasStatus(error, EXPIRED, TOO_NEW)) return;
     if (this.#mustList) this.#version = LATEST;
     else this.expiries++;

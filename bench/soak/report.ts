@@ -20,6 +20,8 @@ export interface Outcome {
   readonly dealt: ReadonlyMap<Action, number>;
   /** By the API server, in the soak's namespace. */
   readonly changes: number;
+  /** The longest that the soak's own process, which carries the uplinks, stood still. */
+  readonly stallMs: number;
   readonly heard: Heard;
   readonly deserved: ReadonlySet<Mark>;
   readonly survivors: readonly Survivor[];
@@ -53,7 +55,7 @@ export function checkSoak({ minutes, findings, heard, deserved, survivors }: Out
   ];
 }
 
-export function describeSoak({ minutes, dealt, changes, heard, deserved, survivors }: Outcome): string {
+export function describeSoak({ minutes, dealt, changes, stallMs, heard, deserved, survivors }: Outcome): string {
   const count = (value: number): string => written(value, 'count');
   const rows = trendsOf(survivors).map(({ name, levels, unit }) => [name, ...levels.map((at) => written(at, unit))]);
   const unjudged = `Growth is not judged in a run of under ${LEAST_JUDGED_MINUTES} minutes.`;
@@ -64,6 +66,7 @@ export function describeSoak({ minutes, dealt, changes, heard, deserved, survivo
         `${count(heard.events)} events, of which ${count(heard.corrections)} corrected a site's own endpoints.`,
       `Watches that ended with 410: ${count(heard.expiries)}.`,
       `Nodes that were off or out of reach were marked: ${[...deserved].sort().join(', ') || 'never'}.`,
+      `The machine held the soak itself up for at most ${written(stallMs, 'ms')} at a time.`,
     ].join('\n'),
     table(['LEVEL', 'FIRST THIRD', 'MIDDLE', 'LAST'], rows),
     ...(minutes < LEAST_JUDGED_MINUTES ? [unjudged] : []),

@@ -1,6 +1,7 @@
 // One soak of a fleet that is up: clients and judges throughout, churn and faults for the time given, and then a calm.
 import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { messageOf } from '../../lib/runtime/errors.ts';
 import { sleep } from '../../lib/runtime/tasks.ts';
@@ -110,6 +111,8 @@ export async function soak({ fleet, progress, signal }: Run, { minutes, seed }: 
   await admin.create('/api/v1/namespaces', { metadata: { name: NAMESPACE } }, { signal });
   using audience = new Audience(nodesOf(fleet), truths, await readersToken(admin, signal), report);
 
+  const delays = monitorEventLoopDelay({ resolution: 100 });
+  delays.enable();
   const weather: Task = (until) => {
     const churning: Task = (during) => churn(admin, fleet.nodeNames, new Random(seed), during);
     const storming: Task = async (during) => {
@@ -151,12 +154,15 @@ export async function soak({ fleet, progress, signal }: Run, { minutes, seed }: 
     signal,
   );
 
+  delays.disable();
+
   const changes = sum(truths.map(({ history }) => history.length));
   const { survivors } = sampler;
   return {
     minutes,
     findings,
     changes,
+    stallMs: delays.max / 1e6,
     survivors,
     dealt: storm.dealt,
     heard: audience.heard,

@@ -13,6 +13,7 @@ function outcomeOf(at: (minute: number) => Partial<Sample> = () => ({})): Outcom
     findings: [],
     dealt: new Map([['cut', 1]]),
     changes: 10,
+    stallMs: 100,
     heard: { lists: 1, events: 10, corrections: 0, expiries: 0 },
     deserved: new Set(['dead', 'NotReady']),
     survivors: [{ name: 'node-1', kind: 'agent', samples }],
