@@ -1,11 +1,6 @@
 // Puts the agent together. The proxy needs no cloud, so that the node is never worse off for having the agent.
-import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { rootCertificates } from 'node:tls';
 import { KubeClient } from '../lib/kube/client.ts';
-import { dialDirectly, dialThrough } from '../lib/net/dial.ts';
-import { InputError, messageOf } from '../lib/runtime/errors.ts';
-import { createLogger, type Logger } from '../lib/runtime/log.ts';
 import { runAll, runTogether } from '../lib/runtime/tasks.ts';
 import { Cipher } from './cache/cipher.ts';
 import { Freshness } from './cache/freshness.ts';
@@ -15,53 +10,34 @@ import { recoveryFor } from './device/recovery.ts';
 import { Checkups } from './doctor/checkups.ts';
 import { CurrentServices } from './filters/current-services.ts';
 import { Filters } from './filters/filters.ts';
-import { type AgentConfig, readPem } from './host/config.ts';
-import { type Identity, readIdentity } from './host/identity.ts';
+import { type Footing, gainFooting } from './footing.ts';
+import type { AgentConfig } from './host/config.ts';
+import type { Identity } from './host/identity.ts';
 import { kubeletConnection, prepareLocalTrust } from './host/local-trust.ts';
-import { NodeCredential } from './host/node-credential.ts';
 import { Participation } from './host/participation.ts';
 import { addLocalAddresses, localAddressesOf, PodDoor } from './host/pod-door.ts';
 import { type Supervisor, Watchdog } from './host/watchdog.ts';
-import { type Memory, recall } from './memory.ts';
+import { recall } from './memory.ts';
 import { Metering } from './metrics/metering.ts';
-import { Traffic } from './metrics/traffic.ts';
 import { UplinkMeter } from './metrics/uplink-meter.ts';
 import { NetworkSwitch } from './network/exchange/switch.ts';
-import { Affiliation } from './pool/affiliation.ts';
 import type { Vitals } from './pool/heartbeat.ts';
 import { Membership } from './pool/membership.ts';
 import { Notes } from './pool/notes/notes.ts';
-import { Pool, type PoolParts } from './pool/pool.ts';
+import { Pool } from './pool/pool.ts';
 import { KUBELET } from './proxy/caller.ts';
 import { Documents } from './proxy/documents.ts';
 import { FeedWait } from './proxy/feed-wait.ts';
 import { Reads } from './proxy/reads/reads.ts';
 import { CONNECTIONS_PER_POD, startProxy } from './proxy/server.ts';
 import { Upkeep } from './proxy/upkeep.ts';
-import { Upstream } from './proxy/upstream.ts';
 import { warmUp, warmUpReplica } from './proxy/warm-up.ts';
 import { runSender } from './proxy/writes/sender.ts';
 import { Writes } from './proxy/writes/writes.ts';
-import { Outage } from './site/outage.ts';
-import { OwnPods } from './site/own-pods.ts';
-import { Site } from './site/site.ts';
+import { loadSite } from './site/load.ts';
 import { type AgentStatus, statusOf } from './status.ts';
 import { Upgrades } from './upgrade/upgrades.ts';
 import { Workloads } from './workloads/workloads.ts';
-
-/** What exists before the store is opened. */
-interface Footing {
-  readonly config: AgentConfig;
-  readonly log: Logger;
-  readonly cloud: PoolParts['cloud'];
-  readonly identity: Identity | undefined;
-  readonly affiliation: Affiliation;
-  readonly upstream: Upstream;
-  readonly credential: NodeCredential;
-  readonly supervisor: Supervisor | undefined;
-  readonly traffic: Traffic;
-  readonly configFile: string | undefined;
-}
 
 /** Runs until the signal aborts. */
 export async function runAgent(
@@ -70,55 +46,9 @@ export async function runAgent(
   supervisor?: Supervisor,
   configFile?: string,
 ): Promise<void> {
-  const log = createLogger(config.logLevel);
-  const dial = config.proxy ? dialThrough(new URL(config.proxy)) : dialDirectly;
-  const { caFile } = config.cloud;
-  // Blobs may come from another host than the cloud's own, so the usual roots stay trusted.
-  const ca = caFile && [await readPem(caFile, 'cloud.caFile'), ...rootCertificates];
-  const traffic = new Traffic();
-  const cloud = { dial: traffic.counting('cloud', dial), tls: { ca } };
-  await readPem(config.apiServer.caFile, 'apiServer.caFile');
-  await mkdir(config.stateDir, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
-    throw new InputError(`Cannot make stateDir: ${messageOf(error)}. Choose a folder that this user may write to.`);
-  });
-  const credential = await NodeCredential.load(config, log);
-  const affiliation = new Affiliation();
-  const upstream = new Upstream(
-    config.apiServer,
-    credential,
-    traffic.counting('api-server', dial),
-    affiliation.timing,
-    log,
-    affiliation.isMetered,
-  );
-  const identity = await readIdentity(config);
-  const footing = { config, log, cloud, identity, affiliation, upstream, credential, supervisor, traffic, configFile };
+  const footing = await gainFooting(config, supervisor, configFile);
   // The link is tried while the store loads, so that a node which boots offline knows that by its first request.
-  await runTogether([(until) => upstream.run(until), (until) => serve(footing, until)], signal);
-}
-
-async function loadSite(
-  { config: { node }, affiliation, upstream, log }: Footing,
-  memory: Memory,
-): Promise<{ pods: OwnPods; site: Site }> {
-  const { store, holdings, outbox, ownNode } = memory;
-  const { timing, roster } = affiliation;
-  // After a reboot the link may return before it was ever found dead, and then only the outbox tells of the outage.
-  const cutOff = new Outage(() => !upstream.isUplinkUp || outbox.size > 0, timing);
-  const pods = new OwnPods(node, holdings, outbox, cutOff);
-  await pods.load();
-  const site = await Site.load({
-    ...{ node, store, timing, log },
-    members: () => roster()?.members.map((member) => member.node) ?? [],
-    own: () => ({
-      cutOff: cutOff.isRecent,
-      kubeletPort: ownNode.facts.kubeletPort,
-      pods: pods.announced,
-    }),
-    ownChanged: [pods.changed, ownNode.changed],
-    isBlind: () => !upstream.isUplinkUp && !affiliation.pool?.isLed,
-  });
-  return { pods, site };
+  await runTogether([(until) => footing.upstream.run(until), (until) => serve(footing, until)], signal);
 }
 
 async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
