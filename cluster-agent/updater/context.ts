@@ -4,7 +4,7 @@ import { Notifier } from '../../lib/runtime/tasks.ts';
 import { Turns } from '../../lib/runtime/turns.ts';
 import type { ClusterPort, Link } from './ports.ts';
 
-export const EVENTS = ['list_accepted', 'refused', 'replay_ignored', 'rolled_back', 'step_failed'] as const;
+const EVENTS = ['list_accepted', 'refused', 'replay_ignored', 'rolled_back', 'step_failed'] as const;
 export type UpdaterEvent = (typeof EVENTS)[number];
 
 /** A notifier that remembers. A change that came while its task was busy ends that task's next wait at once. */

@@ -10,7 +10,7 @@ import type { AgentConfig } from '../host/config.ts';
 
 const beaconSchema = z.object({ type: z.literal('beacon'), device: z.string() });
 
-export function broadcastAddress(address: string, netmask: string): string {
+function broadcastAddress(address: string, netmask: string): string {
   const mask = netmask.split('.').map(Number);
   return address
     .split('.')

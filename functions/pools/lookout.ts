@@ -12,7 +12,7 @@ import { LEASES, leaderAt, STATES } from './items.ts';
 const POOLS_PER_CHECK = 25;
 
 /** Asks for a check of each pool that has no leader, and is not yet known to be dark. */
-export async function lookForSilence({ table, events, now: clock }: Platform, { name }: Cluster): Promise<void> {
+async function lookForSilence({ table, events, now: clock }: Platform, { name }: Cluster): Promise<void> {
   const prefix = poolKey(name, '');
   const now = clock();
   const lapsed = (await table.query(LEASES, { prefix })).filter(({ value }) => leaderAt(value, now) === undefined);

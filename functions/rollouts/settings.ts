@@ -28,7 +28,7 @@ export function ownerOf({ uid }: Cluster, pool?: Pool): Owner {
   return { clusterUid: uid, poolCreatedAt: pool?.createdAt };
 }
 
-export function isOwnedBy(stored: StoredSettings, { clusterUid, poolCreatedAt }: Owner): boolean {
+function isOwnedBy(stored: StoredSettings, { clusterUid, poolCreatedAt }: Owner): boolean {
   return stored.clusterUid === clusterUid && stored.poolCreatedAt === poolCreatedAt;
 }
 

@@ -39,7 +39,7 @@ export interface Filling {
   readonly pool?: { readonly name: string; readonly values: Values };
 }
 
-export function sizeFor(steps: Steps, nodeCount: number): Scalar | undefined {
+function sizeFor(steps: Steps, nodeCount: number): Scalar | undefined {
   return steps.findLast(({ nodes }) => nodes <= nodeCount)?.value;
 }
 

@@ -41,7 +41,7 @@ export function withQuery(path: string, query: Query = {}): string {
 }
 
 /** The part of a server's URL that goes before every API path, as with clusters behind Rancher. */
-export function pathPrefixOf(connection: KubeConnection): string {
+function pathPrefixOf(connection: KubeConnection): string {
   return new URL(connection.server).pathname.replace(/\/$/, '');
 }
 

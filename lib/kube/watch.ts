@@ -33,7 +33,7 @@ export interface Collection {
 
 const eventTypeSchema = z.enum(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK', 'ERROR']);
 
-export function decodedBody({ headers, body }: HttpResponse): Readable {
+function decodedBody({ headers, body }: HttpResponse): Readable {
   // A failure destroys the last stream too, so it reaches whoever reads that.
   return headers['content-encoding'] === 'gzip' ? pipeline(body, createGunzip(), () => {}) : body;
 }

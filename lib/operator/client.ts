@@ -63,8 +63,7 @@ export class OperatorError extends InputError {
 }
 
 export const clusterPath = (cluster: string): string => `/v1/clusters/${encodeURIComponent(cluster)}`;
-export const poolPath = (cluster: string, pool: string): string =>
-  `${clusterPath(cluster)}/pools/${encodeURIComponent(pool)}`;
+const poolPath = (cluster: string, pool: string): string => `${clusterPath(cluster)}/pools/${encodeURIComponent(pool)}`;
 
 export class OperatorClient implements Disposable {
   readonly #base: string;

@@ -24,7 +24,7 @@ export const nodeViewSchema = z.object({
 });
 export type NodeView = z.infer<typeof nodeViewSchema>;
 
-export const revocationSchema = z.object({
+const revocationSchema = z.object({
   node: nodeViewSchema,
   /** The ids of the tokens that went with it, because the device may still hold them. */
   revokedTokens: z.array(z.string()),

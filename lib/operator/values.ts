@@ -7,7 +7,7 @@ import type { ClusterFilter, OperatorClient } from './client.ts';
 
 /** Of the settings as JSON. Every pool's travel in its cluster's assignment. */
 export const MAX_SETTINGS_BYTES = { cluster: 64 * 1024, pool: 8 * 1024 } as const;
-export const MAX_CHANGES = 500;
+const MAX_CHANGES = 500;
 export const MAX_CHANGES_BYTES = 1024 * 1024;
 
 export const valueNameSchema = z.string().regex(/^[A-Za-z][A-Za-z0-9_-]{0,62}$/, {

@@ -28,7 +28,7 @@ export interface ClusterPki {
 }
 
 /** Reads a certificate and its key, making them if they are not both there. */
-export async function keepCredential(
+async function keepCredential(
   files: { readonly certFile: string; readonly keyFile: string },
   make: () => Promise<Credential>,
 ): Promise<StoredCredential> {

@@ -5,7 +5,7 @@ import { z } from 'zod';
 /** Among the names given to `kill` and `start`, this one means the embedded cloud. */
 export const CLOUD = 'cloud';
 
-export const NODE_VERBS = ['cut', 'restore', 'kill', 'start'] as const;
+const NODE_VERBS = ['cut', 'restore', 'kill', 'start'] as const;
 export type NodeVerb = (typeof NODE_VERBS)[number];
 
 export const commandSchema = z.union([

@@ -10,7 +10,7 @@ type Type = Pick<ObjectRef, 'apiVersion' | 'kind'>;
 export const JOB = 'Job.batch';
 /** The manager sets this on an object that was there before it. */
 export const ADOPTED_ANNOTATION = 'rockpool.dev/adopted';
-export const PRUNE_ANNOTATION = 'rockpool.dev/prune';
+const PRUNE_ANNOTATION = 'rockpool.dev/prune';
 
 /** Applied in this order, and removed in the reverse. */
 export const STAGES = ['definitions', 'accounts', 'settings', 'workloads', 'custom', 'registrations'] as const;

@@ -6,7 +6,7 @@ import { versionsSectionSchema } from './versions.ts';
 import { workloadsSectionSchema } from './workloads.ts';
 
 /** As JSON. With the next, it keeps the notes of the largest pool inside one DynamoDB item. */
-export const MAX_SECTION_BYTES = 1024;
+const MAX_SECTION_BYTES = 1024;
 export const MAX_NOTE_BYTES = 3400;
 
 /** A section that does not parse is left out, and so is one that this release does not know. */

@@ -8,7 +8,7 @@ import { contentOf, isSealedBy, sealJson } from '../signatures.ts';
 import { MAX_NOTE_BYTES } from './note.ts';
 
 /** A note, the longest node name and a signature. */
-export const MAX_STATEMENT_BYTES = MAX_NOTE_BYTES + 440;
+const MAX_STATEMENT_BYTES = MAX_NOTE_BYTES + 440;
 
 /** Orders a node's notes. The tick is 0 until the node has heard one, and then the note is for its peers only. */
 const stampSchema = z.object({ tick: z.int().min(0), count: z.int().min(0) });

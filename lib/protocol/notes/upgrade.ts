@@ -3,7 +3,7 @@ import { z } from 'zod';
 
 export const MAX_UPGRADE_REASON = 300;
 
-export const upgradePhaseSchema = z.enum([
+const upgradePhaseSchema = z.enum([
   /** It runs what is wanted, and that has passed its trial. Or nothing is wanted. */
   'current',
   /** It is getting the version list or the release, from the cloud or a peer. */

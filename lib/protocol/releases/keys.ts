@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { ProtocolError } from '../envelope.ts';
 import { exportPublicKey, importPublicKey } from '../signatures.ts';
 
-export const MAX_ROTATIONS = 250;
+const MAX_ROTATIONS = 250;
 
 /** SPKI in base64. The pattern admits one spelling of each key, so keys can be compared as text. */
 export const publicKeySchema = z.string().regex(/^MCowBQYDK2VwAyEA[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=$/, {

@@ -8,10 +8,10 @@ import { pack, unpack } from './packing.ts';
 export const MAX_ASSIGNMENT_BYTES = 16 * 1024 * 1024;
 
 /** Which of the two releases that the list signs for a channel and a Kubernetes minor. */
-export const takeSchema = z.enum(['current', 'previous']);
+const takeSchema = z.enum(['current', 'previous']);
 export type Take = z.infer<typeof takeSchema>;
 
-export const valuesSchema = z.record(z.string(), z.json());
+const valuesSchema = z.record(z.string(), z.json());
 
 const labelsSchema = z.record(z.string(), z.string());
 

@@ -4,7 +4,7 @@ import { parseLabelSelector } from '../../kube/selectors.ts';
 import { parseDuration } from '../../runtime/duration.ts';
 import { messageOf } from '../../runtime/errors.ts';
 
-export const MAX_WAVES = 20;
+const MAX_WAVES = 20;
 const MAX_SECONDS = 30 * 86_400;
 
 const selectorSchema = z

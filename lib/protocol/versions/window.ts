@@ -4,7 +4,7 @@ import { z } from 'zod';
 
 const DAYS = ['sunday', 'monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday'];
 export const DAY_MINUTES = 24 * 60;
-export const WINDOW_EXAMPLE = 'Mon-Fri 22:00-04:00 Europe/Berlin';
+const WINDOW_EXAMPLE = 'Mon-Fri 22:00-04:00 Europe/Berlin';
 
 const WINDOW = /^(?:([a-z][-a-z, ]*?) +)?(\d\d?:\d\d) ?- ?(\d\d?:\d\d) +([a-z][-\w+/]*)$/i;
 
