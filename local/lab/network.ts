@@ -97,7 +97,7 @@ const FIREWALL = `
 
 /** A router with NAT and random ports, as a shop's modem may be. Nothing on the WAN can open a connection through it. */
 export class Uplink implements AsyncDisposable {
-  readonly publicAddress: string;
+  publicAddress: string;
   readonly gateway: string;
 
   private constructor(
@@ -135,6 +135,14 @@ export class Uplink implements AsyncDisposable {
   /** Every packet is dropped, and nobody is told. */
   async blackHole(): Promise<void> {
     await this.#run(['nft', 'add rule ip router fault drop']);
+  }
+
+  /** The carrier gives the modem another address, and it forgets every flow. Nobody is told. */
+  async renumber(publicAddress: string): Promise<void> {
+    this.publicAddress = publicAddress;
+    await this.#run(
+      script('ip address flush dev wan', `ip address add ${publicAddress}/24 dev wan`, 'conntrack --flush 2>&1'),
+    );
   }
 
   /** Limits each direction. What would wait for more than half a second is dropped. */

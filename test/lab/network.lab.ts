@@ -12,10 +12,11 @@ import { LOOPBACK_LABEL, TUNNEL_LINK, VXLAN_LINK, VXLAN_PORT } from '../../edge-
 import { connectClusters, networkStatus, setClusterRanges } from '../../lib/operator/network.ts';
 import { addCluster } from '../../lib/operator/onboarding/add-cluster.ts';
 import { WIREGUARD_PORT } from '../../lib/protocol/network/map.ts';
-import { CLOUD_ADDRESS, CONTROL_PLANE_ADDRESS } from '../../local/lab/network.ts';
+import { CLOUD_ADDRESS, CONTROL_PLANE_ADDRESS, wanAddress } from '../../local/lab/network.ts';
+import { statusOn } from './support/agent-status.ts';
 import { Capture } from './support/capture.ts';
 import { type Container, containerOn } from './support/containers.ts';
-import { call, ECHO_PORT, echoOn, PROTOCOLS, startStream } from './support/echo.ts';
+import { call, ECHO_PORT, echoOn, PROTOCOLS, startFlow, startStream } from './support/echo.ts';
 import { Lab } from './support/lab.ts';
 import type { LabNode } from './support/node.ts';
 import type { LabPool } from './support/pool.ts';
@@ -247,6 +248,17 @@ describe('three pools in two clusters, two of them behind NAT', () => {
     await turn(true);
     await lab.eventually('south is reached again', () => seenBy(south, south.podAddress, north.pod));
   });
+
+  it('find a silent pool again, by tunnel and by broker, after its modem gets a new address', async () => {
+    await south.pool.uplink.renumber(wanAddress(99));
+    // No pod of the south sends first, so it is the gateway's keepalive that has to mend the tunnel.
+    await lab.eventually('south is reached from outside', () => seenBy(south, south.podAddress, north.pod));
+    const { seq = 0 } = (await statusOn(south.node)).replica;
+    await lab.cluster.kubectl('annotate', 'service', south.node.name, 'changed=yes');
+    await lab.eventually('the feed, which only the broker brings, reaches it', async () => {
+      expect((await statusOn(south.node)).replica.seq).toBeGreaterThan(seq);
+    });
+  });
 });
 
 describe('a TCP stream from one shop to the other', () => {
@@ -276,8 +288,28 @@ describe('a TCP stream from one shop to the other', () => {
     await lab.eventually('kubectl reads a log through the other gateway', () => lab.cluster.kubectl('logs', 'north-2'));
   });
 
-  it('survives another with the control planes and the cloud down, by a gateway that started without them', async () => {
+  it('loses not one packet when the control planes and the cloud go, nor when every agent then restarts', async () => {
+    const nodes = [hub, north, south].flatMap(({ pool }) => pool.nodes).filter((node) => node !== lost);
+    const endFlow = await startFlow(north.pod, south.podAddress);
     await Promise.all(lab.clouds.flatMap(({ daemons }) => daemons.map((daemon) => daemon.kill())));
+    await lab.eventually('every agent has given up on them', async () => {
+      const alone = { apiServer: 'unreachable', replica: { fresh: false }, pool: { cloud: false } };
+      for (const node of nodes) expect(await statusOn(node), node.name).toMatchObject(alone);
+    });
+
+    await Promise.all(nodes.map((node) => node.killAgent()));
+    await Promise.all(nodes.map((node) => node.startAgent()));
+    await lab.eventually('every agent has taken the network up again', async () => {
+      const network = { gateway: expect.any(String), problems: [] };
+      for (const node of nodes) expect(await statusOn(node), node.name).toMatchObject({ network });
+    });
+    await expectStreamFlows();
+    const flow = await endFlow();
+    expect(flow.sent).toBeGreaterThan(100);
+    expect(flow.lost).toBe(0);
+  });
+
+  it('survives another power cut, by a gateway that started without them', async () => {
     await lost.powerOn();
     expect((await northGateways()).standby).toBe(lost);
     await surviveGateway();

@@ -52,3 +52,27 @@ export async function startStream(client: Container, host: string): Promise<() =
   await client.exec('sh', '-c', `${BASH} -c "$0" </dev/null >/tmp/stream 2>/dev/null &`, talk);
   return async () => Number(await client.exec('sh', '-c', 'wc -l </tmp/stream'));
 }
+
+/** It writes its tally once every answer is in, or 5 s after its last datagram. */
+const FLOW = `
+  const fs = require('fs');
+  const udp = require('dgram').createSocket('udp4');
+  let [sent, answered, overtime] = [0, 0, 0];
+  udp.on('message', () => answered++);
+  setInterval(() => {
+    if (!fs.existsSync('/tmp/flow-end')) return udp.send(String(++sent), ${ECHO_PORT}, process.argv[1]);
+    if (answered < sent && ++overtime < 100) return;
+    fs.writeFileSync('/tmp/flow', JSON.stringify({ sent, lost: sent - answered }));
+    process.exit();
+  }, 50);`;
+
+/** Sends 20 datagrams a second, and none twice, so that no loss is hidden. Gives the means to stop and count. */
+export async function startFlow(
+  client: Container,
+  host: string,
+): Promise<() => Promise<{ sent: number; lost: number }>> {
+  const start = 'rm -f /tmp/flow /tmp/flow-end; node -e "$0" "$1" </dev/null >/dev/null 2>&1 &';
+  await client.exec('sh', '-c', start, FLOW, host);
+  const end = 'touch /tmp/flow-end; until [ -s /tmp/flow ]; do sleep 0.1; done; cat /tmp/flow';
+  return async () => JSON.parse(await client.exec('timeout', '30', 'sh', '-c', end));
+}
