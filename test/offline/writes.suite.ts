@@ -1,11 +1,11 @@
 // What a node writes while its link is gone, and what becomes of that when the link is back.
-import { rm } from 'node:fs/promises';
+import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { NODE_LEASES_PATH, NODES_PATH } from '../../lib/kube/resources.ts';
 import { forEachLimited } from '../../lib/runtime/tasks.ts';
 import { type DevNode, eventually, type TestFleet } from '../support/fleet.ts';
-import { type Api, objectSchema } from '../support/fleet-api.ts';
+import { type Answer, type Api, objectSchema } from '../support/fleet-api.ts';
 import { configMapsIn } from '../support/fleet-cluster.ts';
 import { Informer } from '../support/fleet-informer.ts';
 import { encodedByKubernetes, PROTOBUF, sendProtobuf, tokenFor } from './kubelet-bodies.ts';
@@ -26,6 +26,7 @@ import {
 
 const EVENTS = '/api/v1/namespaces/default/events';
 const CSI_NODES = '/apis/storage.k8s.io/v1/csinodes';
+const CSI_NODE = { apiVersion: 'storage.k8s.io/v1', kind: 'CSINode', spec: { drivers: [] } };
 const WEBHOOKS = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
 
 export function describeWrites(fleet: TestFleet): void {
@@ -96,6 +97,26 @@ export function describeWrites(fleet: TestFleet): void {
       expect((await admin.get(`${EVENTS}/web.1`)).json).toMatchObject({ ...eventNamed('web.1'), ...repeat });
     });
 
+    it('answers a booting kubelet before it has found out that the link is silent', async () => {
+      const registration = (await fleet.admin.get(nodePath, {}, { accept: PROTOBUF })).body;
+      const read = (): Promise<Answer>[] => [
+        kubelet.get(`${CSI_NODES}/${node.name}`),
+        kubelet.get(`${NODE_LEASES_PATH}/${node.name}`, {}, { accept: `${PROTOBUF},application/json` }),
+        kubelet.list('/api/v1/pods', ownPods(node)),
+        kubelet.list(NODES_PATH, { fieldSelector: `metadata.name=${node.name}` }),
+        kubelet.list('/api/v1/services'),
+      ];
+      await fleet.admin.apply(CSI_NODES, node.name, CSI_NODE);
+      await Promise.all(read());
+      // A busy machine may lose the race with the dial's timeout, but an agent that waits for that never wins it.
+      await eventually(async () => {
+        await rebootOffline(node);
+        const answers = await Promise.all([sendProtobuf(kubelet, 'POST', NODES_PATH, registration), ...read()]);
+        expect(answers.map(({ status }) => status)).toEqual([409, 200, 200, 200, 200, 200]);
+        expect(await fleet.statusOf(node)).toMatchObject({ apiServer: 'reachable' });
+      });
+    });
+
     it('answers the writes that are under way as the link goes silent', async () => {
       const pod = await runPod(fleet, node, 'web');
       const event = await encodedByKubernetes(fleet.admin, EVENTS, eventNamed('web.2'));
@@ -160,8 +181,10 @@ export function describeWrites(fleet: TestFleet): void {
 
       await fleet.cutOff(node);
       for (const message of ['first', 'second', 'last']) {
-        const answers = await Promise.all(pods.map((pod) => patchStatus(kubelet, pod, { message })));
-        expect(answers.filter(({ status }) => status !== 200)).toEqual([]);
+        // A few at a time, since on a busy machine a hundred handshakes at once outlast the client's patience.
+        await forEachLimited(pods, 4, async (pod) => {
+          expect((await patchStatus(kubelet, pod, { message })).status).toBe(200);
+        });
       }
       const writes = async (): Promise<number> =>
         (await admin.metrics())('apiserver_request_total', { resource: 'pods', subresource: 'status', verb: 'PATCH' });
@@ -243,6 +266,24 @@ export function describeWrites(fleet: TestFleet): void {
       await eventually(() =>
         expect([untouched, relisted].map(({ story }) => story.at(-1))).toEqual(['DELETED web', 'DELETED web']),
       );
+    });
+
+    it("starts after a torn write, says so, and still has kubelet's pods", async () => {
+      await runPod(fleet, node, 'web');
+      await runPod(fleet, node, 'newest');
+      await rebootOffline(node, async () => {
+        const folder = join(node.stateDir, 'store');
+        const log = join(
+          folder,
+          (await readdir(folder))
+            .filter((name) => name.endsWith('.log'))
+            .sort()
+            .at(-1) ?? '',
+        );
+        await writeFile(log, (await readFile(log)).subarray(0, -20));
+      });
+      expect(await fleet.statusOf(node)).toMatchObject({ store: { damaged: true, writable: true } });
+      expect([['web'], ['newest', 'web']]).toContainEqual((await kubelet.list('/api/v1/pods', ownPods(node))).names);
     });
 
     it('admits to knowing nothing when its cache is wiped, and gets the full state back', async () => {
