@@ -1,6 +1,7 @@
 // The process behind the tunnel's link, on a kernel that has no WireGuard.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { readdir, readFile, readlink } from 'node:fs/promises';
 import { setTimeout } from 'node:timers/promises';
 import { codeOf } from '../../../lib/runtime/errors.ts';
@@ -27,25 +28,25 @@ async function findProcesses(proc: string): Promise<number[]> {
   return found;
 }
 
-/** Those that have not ended after a moment. */
-async function survivors(proc: string): Promise<number[]> {
-  for (const until = monotonicNow() + END_MS; ; await setTimeout(LOOK_MS)) {
-    const found = await findProcesses(proc);
-    if (found.length === 0 || monotonicNow() >= until) return found;
-  }
+/** For a moment at most. A process loses its command line before it lets go of its sockets, so that is no sign. */
+async function awaitEnd(proc: string, pids: readonly number[]): Promise<void> {
+  const until = monotonicNow() + END_MS;
+  while (pids.some((pid) => existsSync(`${proc}/${pid}`)) && monotonicNow() < until) await setTimeout(LOOK_MS);
 }
 
 /** For when the link has gone. It then ends by itself, unless it has hung, and keeps its port and its socket. */
 export async function endWireguardGo(proc = '/proc'): Promise<void> {
-  const hung = await survivors(proc);
-  for (const pid of hung) {
+  const found = await findProcesses(proc);
+  if (found.length === 0) return;
+  await awaitEnd(proc, found);
+  for (const pid of await findProcesses(proc)) {
     try {
       process.kill(pid, 'SIGKILL');
     } catch (error) {
       if (codeOf(error) !== 'ESRCH') throw error;
     }
   }
-  if (hung.length > 0) await survivors(proc);
+  await awaitEnd(proc, found);
 }
 
 /** It forks, and in a session of its own it outlives the agent. */
