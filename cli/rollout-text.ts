@@ -31,7 +31,7 @@ function countsText(counts: Counts | undefined): string {
 
 export function rolloutText(rollout: RolloutView, now: number): string {
   const { sequence, state, startedAt, endedAt, changes, plan, waves, waitingFor, reason, troubles } = rollout;
-  const when = endedAt ? `${age(endedAt, now)} ago` : `since ${age(startedAt, now)} ago`;
+  const when = endedAt ? `${age(endedAt, now)} ago` : `started ${age(startedAt, now)} ago`;
   const lines = [...changes.map(changeText), ...(rollout.agentChanges ?? []).map(agentChangeText)];
   const summary = [`rollout of list ${sequence}: ${state}, ${when}`, ...lines].join('\n  ');
   if (lines.length === 0) return `${summary}\n  no release changes`;

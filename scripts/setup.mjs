@@ -24,5 +24,8 @@ const upToDate = Object.entries(packagesIn('package-lock.json')).every(
   ([path, locked]) => path === '' || locked.optional || installed[path]?.version === locked.version,
 );
 
-if (!upToDate) run(process.env.npm_execpath, 'ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund');
+if (!upToDate) {
+  console.error('Installing the packages of package-lock.json. This can take a few minutes, and is done once.');
+  run(process.env.npm_execpath, 'ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund');
+}
 run('scripts/build.mjs');

@@ -1,4 +1,5 @@
 // Reaches the cluster that the options name, and puts its failures in words.
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { LeaseLostError } from '../../cluster-agent/kube/lease.ts';
@@ -21,9 +22,13 @@ export function namesCluster({ kubeconfig, context, dir }: KubeOptions): boolean
 }
 
 function kubeconfigOf({ kubeconfig, dir }: KubeOptions): Kubeconfigs {
+  if (kubeconfig !== undefined) return kubeconfig;
+  if (dir) return layoutOf(dir).adminKubeconfig;
   const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
-  const usual = listed.length > 0 ? listed : join(homedir(), '.kube', 'config');
-  return kubeconfig ?? (dir ? layoutOf(dir).adminKubeconfig : usual);
+  if (listed.length > 0) return listed;
+  const usual = join(homedir(), '.kube', 'config');
+  if (existsSync(usual)) return usual;
+  throw new InputError(`There is no ${usual}. Name the cluster with --kubeconfig, or a dev fleet with --dir.`);
 }
 
 function explained(error: unknown): unknown {

@@ -22,7 +22,10 @@ const VERDICT_MS = 15_000;
 async function readAll(client: KubeClient, signal: AbortSignal): Promise<AddonResource[]> {
   const resources = await listAddons(client, signal);
   if (resources) return resources;
-  throw new InputError('This cluster has no add-on manager. Register it with a fleet, or use "rockpool addons apply".');
+  throw new InputError(
+    'This cluster has no add-on manager yet. One comes with its first release, which "rockpool rollout status" follows. ' +
+      'The cluster must have been added with --enable addons. Without a fleet, use "rockpool addons apply".',
+  );
 }
 
 async function readOne(client: KubeClient, name: string, signal: AbortSignal): Promise<AddonResource> {

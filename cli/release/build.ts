@@ -76,7 +76,7 @@ interface Built {
 
 export async function writeRelease({ title, file, bytes, ref, key }: Built, { json }: BuildOptions): Promise<void> {
   await writeAtomically(file, bytes, 0o644).catch((error: unknown) => {
-    throw new InputError(`Cannot write ${file}: ${messageOf(error)}`);
+    throw new InputError(`Cannot write ${file}: ${messageOf(error)}. Choose another --output.`);
   });
   if (json) return printJson({ ...ref, file, key: keyId(key.publicKey) });
   print(`${title} built as ${file}\n  ${ref.size} bytes, SHA-256 ${ref.digest}, key ${keyId(key.publicKey)}`);

@@ -65,7 +65,7 @@ export async function readPublicKeys(path: string): Promise<string[]> {
 function refuseWrite(path: string): (error: unknown) => never {
   return (error) => {
     if (codeOf(error) !== 'EEXIST' || !existsSync(path))
-      throw new InputError(`Cannot write ${path}: ${messageOf(error)}`);
+      throw new InputError(`Cannot write ${path}: ${messageOf(error)}. Choose another place with --key.`);
     throw new InputError(`${path} exists already. Replace a key with "rockpool keys rotate", so that clusters follow.`);
   };
 }

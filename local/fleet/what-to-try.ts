@@ -1,5 +1,5 @@
 // What to tell someone whose fleet has just come up.
-import { join, relative, resolve } from 'node:path';
+import { relative, resolve } from 'node:path';
 import { programPath } from '../../lib/runtime/programs.ts';
 import { DEFAULT_DEV_DIR, layoutOf, nodeLayoutOf } from './layout.ts';
 
@@ -10,10 +10,11 @@ function typed(path: string): string {
   return /^[\w@%+=:,./-]+$/.test(shortest) ? shortest : `'${shortest.replaceAll("'", String.raw`'\''`)}'`;
 }
 
-/** Outside the package's folder, npx would look for the name in the registry. */
+/** Anywhere but in the package's folder, or in a project that has installed it, npx would look for the name in the registry. */
 function cliAsTyped(): string {
   const cli = programPath('cli');
-  return relative(process.cwd(), cli) === join('dist', 'cli', 'main.js') ? 'npx rockpool' : typed(cli);
+  const isFoundByNpx = ['.', 'node_modules/rockpool'].some((folder) => resolve(folder, 'dist/cli/main.js') === cli);
+  return isFoundByNpx ? 'npx rockpool' : typed(cli);
 }
 
 interface RunningFleet {

@@ -70,3 +70,11 @@ test('shows only the lines of a long text that differ', () => {
   const [before, after] = ['a\nb\nc\n', 'a\nx\ny\nc\n'].map((file) => configMap('c', { 'app.conf': file }));
   expect(fieldChanges(before, after)).toEqual(['data["app.conf"]:', '  - b', '  + x', '  + y']);
 });
+
+test('a command that needs a cluster, and finds no kubeconfig, says how to name one', async () => {
+  await using home = await testFolder({});
+  expect(await runCli(['addons', 'list'], { env: { HOME: home.dir } })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Name the cluster with --kubeconfig, or a dev fleet with --dir'),
+  });
+});
