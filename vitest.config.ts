@@ -26,7 +26,8 @@ const mocking = readdirSync(join(import.meta.dirname, 'test'), { recursive: true
   .filter((path) => /\bvi\.(mock|doMock)\(/.test(readFileSync(join(import.meta.dirname, path), 'utf8')));
 
 const withoutCluster = {
-  env,
+  // They talk only to loopback, and a machine's extra authorities slow the start of each program that they run.
+  env: { ...env, NODE_EXTRA_CA_CERTS: '' },
   testTimeout: 60_000,
   hookTimeout: 60_000,
   expect: { poll: { timeout: 20_000, interval: 20 } },

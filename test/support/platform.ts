@@ -16,6 +16,8 @@ import { NO_EKS } from '../../local/cloud/eks.ts';
 import { ensureFleetSecret, LocalSecrets } from '../../local/cloud/secrets.ts';
 import { openTestTable } from './table.ts';
 
+const authority = await createAuthority('Rockpool test platform');
+
 export interface TestPlatform extends Platform, AsyncDisposable {
   /** Nothing serves its presigned URLs: `keyGrantedBy` tells which blob one stands for. */
   readonly blobs: LocalBlobs;
@@ -31,7 +33,6 @@ export async function createTestPlatform(): Promise<TestPlatform> {
   const table = await openTestTable();
   const secrets = new LocalSecrets(join(dir, 'secrets'));
   await ensureFleetSecret(secrets);
-  const authority = await createAuthority('Rockpool test platform');
   const published: TestPlatform['published'] = [];
   const sentEvents: BusEvent[] = [];
   const clock: TestPlatform['clock'] = { offsetMs: 0 };

@@ -6,7 +6,7 @@ import { onTestFinished } from 'vitest';
 import type { KubeConnection } from '../../../lib/kube/client.ts';
 import { NODE_LEASES_PATH, NODES_PATH } from '../../../lib/kube/resources.ts';
 import { listen } from '../../../lib/net/listen.ts';
-import { createAuthority, issue } from '../../../lib/pki/certificates.ts';
+import { MOCK_AUTHORITY, MOCK_CREDENTIAL } from '../../support/loopback-tls.ts';
 import type { PoolSettings } from '../../../lib/protocol/roster.ts';
 import { createTestPlatform, type TestPlatform } from '../../support/platform.ts';
 import { registerCluster, TestPool } from './test-pool.ts';
@@ -30,16 +30,14 @@ export class MockNodes {
 
   /** It stops when the test ends. */
   async serve(): Promise<KubeConnection> {
-    const authority = await createAuthority('mock');
-    const credential = await issue(authority, { commonName: 'api', hosts: ['127.0.0.1'] });
-    const server = createServer(credential, async (request, response) => {
+    const server = createServer(MOCK_CREDENTIAL, async (request, response) => {
       await text(request);
       const body = this.#answer(request);
       response.writeHead(this.down ? 503 : body ? 200 : 404).end(JSON.stringify(body));
     });
     const port = await listen(server, { host: '127.0.0.1', port: 0 }, 'a mock API server');
     onTestFinished(() => server.close().closeAllConnections());
-    return { server: `https://127.0.0.1:${port}`, ca: authority.cert };
+    return { server: `https://127.0.0.1:${port}`, ca: MOCK_AUTHORITY.cert };
   }
 
   #answer({ method, url = '' }: IncomingMessage): object | undefined {
