@@ -2,7 +2,7 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import type { Query } from '../../lib/kube/client.ts';
 import { eventually, type TestFleet } from '../support/fleet.ts';
-import type { Api } from '../support/fleet-api.ts';
+import type { Answer, Api, Watch } from '../support/fleet-api.ts';
 import { configMapsIn } from '../support/fleet-cluster.ts';
 import { acceptFor, define, GROUP } from './catalogue.ts';
 import { expectNeverRead, onlyNode, rebootOffline, reconnect, sendJson } from './steps.ts';
@@ -27,8 +27,22 @@ export function describeRecording(fleet: TestFleet): void {
     return configMapsIn(namespace);
   }
 
+  /** An API server that stalls for two seconds is out of reach to the agent, which then answers 503 and keeps nothing. */
+  function readOnline(...request: Parameters<Api['get']>): Promise<Answer> {
+    return eventually(async () => {
+      const answer = await agent.get(...request);
+      expect(answer.status, answer.body.toString()).toBeOneOf([200, 404]);
+      expect(answer.source).not.toBe('cache');
+      return answer;
+    });
+  }
+
+  function watchOnline(path: string, query: Query): Promise<Watch> {
+    return eventually(() => agent.watch(path, query));
+  }
+
   async function watchChanges(path: string, query: Query): Promise<void> {
-    using watch = await agent.watch(path, { labelSelector: 'app in (a,b)', ...query });
+    using watch = await watchOnline(path, { labelSelector: 'app in (a,b)', ...query });
     await put(path, 'one', 'b');
     await put(path, 'two', 'left');
     await put(path, 'three', 'a');
@@ -77,7 +91,7 @@ export function describeRecording(fleet: TestFleet): void {
     });
 
     const selected = online('selected', async (path) => {
-      for (const labelSelector of ['app=a', 'app=b']) await agent.get(path, { labelSelector });
+      for (const labelSelector of ['app=a', 'app=b']) await readOnline(path, { labelSelector });
     });
     it("gives each of one client's selections its own objects, and does not pass them off as all", async () => {
       for (const labelSelector of ['app=a', 'app=b', 'app=a,!tier']) await expectSame(selected, { labelSelector });
@@ -89,7 +103,7 @@ export function describeRecording(fleet: TestFleet): void {
     });
 
     const resumed = online('resumed', async (path) =>
-      watchChanges(path, { resourceVersion: (await agent.get(path, { labelSelector: 'app in (a,b)' })).version }),
+      watchChanges(path, { resourceVersion: (await readOnline(path, { labelSelector: 'app in (a,b)' })).version }),
     );
     it('has followed a watch that went on from a list', () => expectWatched(resumed));
 
@@ -111,7 +125,7 @@ export function describeRecording(fleet: TestFleet): void {
     });
 
     const metadata = { accept: acceptFor('metadata', 'list') };
-    const bare = online('bare', (path) => agent.get(path, {}, metadata));
+    const bare = online('bare', (path) => readOnline(path, {}, metadata));
     it('makes no whole objects or tables out of metadata', async () => {
       await expectSame(bare, {}, metadata);
       expectNeverRead(await agent.get(bare));
@@ -120,7 +134,7 @@ export function describeRecording(fleet: TestFleet): void {
 
     const forms = (['object', 'table', 'metadata'] as const).map((form) => ({ accept: acceptFor(form, 'list') }));
     const shaped = online('shaped', async (path) => {
-      for (const headers of forms) await agent.get(path, {}, headers);
+      for (const headers of forms) await readOnline(path, {}, headers);
     });
     it('keeps the objects, the table and the metadata of one list, each in its own shape', async () => {
       const [objects, rows, bareObjects] = await Promise.all(forms.map((headers) => agent.get(shaped, {}, headers)));
@@ -130,7 +144,7 @@ export function describeRecording(fleet: TestFleet): void {
       await expectSame(shaped, {}, metadata);
     });
 
-    const begun = online('begun', (path) => agent.get(path, { limit: 2 }));
+    const begun = online('begun', (path) => readOnline(path, { limit: 2 }));
     it('does not take a first page for the whole list', async () => {
       const page = await agent.get(begun, { limit: 2 });
       expect(page.names).toEqual(['kube-root-ca.crt', 'one']);
@@ -138,7 +152,7 @@ export function describeRecording(fleet: TestFleet): void {
       expectNeverRead(await agent.get(begun));
     });
 
-    const single = online('single', (path) => Promise.all([agent.get(`${path}/one`), agent.get(`${path}/absent`)]));
+    const single = online('single', (path) => Promise.all([readOnline(`${path}/one`), readOnline(`${path}/absent`)]));
     it('knows an object, and the lack of one, from a get', async () => {
       for (const name of ['one', 'absent']) {
         expect((await agent.get(`${single}/${name}`)).json).toEqual((await fleet.admin.get(`${single}/${name}`)).json);
@@ -148,7 +162,7 @@ export function describeRecording(fleet: TestFleet): void {
     });
 
     const table = { ...CURL, accept: acceptFor('table', 'list') };
-    const indented = online('indented', (path) => Promise.all([agent.get(path, {}, CURL), agent.get(path, {}, table)]));
+    const indented = online('indented', (path) => Promise.all([readOnline(path, {}, CURL), readOnline(path, {}, table)]));
     it('has kept what the API server indented for curl, and still sends an event a line', async () => {
       await expectSame(indented, {}, CURL);
       expect((await agent.get(indented, {}, table)).json).toMatchObject({ kind: 'Table', rows: { length: 3 } });
@@ -159,7 +173,7 @@ export function describeRecording(fleet: TestFleet): void {
 
     online('filled', async () => {
       await define(fleet.admin, { plural: 'scales', kind: 'Weigher' }, 'Cluster');
-      using watch = await agent.watch(SCALES, { resourceVersion: (await agent.get(SCALES)).version });
+      using watch = await watchOnline(SCALES, { resourceVersion: (await readOnline(SCALES)).version });
       const scale = { apiVersion: `${GROUP}/v1`, kind: 'Weigher', metadata: { name: 'first' } };
       await sendJson(fleet.admin, 'POST', SCALES, scale);
       await eventually(() => expect(watch.story).toEqual(['ADDED first']));

@@ -65,6 +65,7 @@ export class Answer {
   }
 
   get version(): string {
+    if (this.status >= 300) throw new Error(`the answer is ${this.status}: ${this.body}`);
     return z.string().parse(this.json.metadata.resourceVersion);
   }
 }
