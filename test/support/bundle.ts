@@ -2,6 +2,7 @@
 import { symlink } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { build } from 'esbuild';
+import { englishZod, shakenZod } from '../../scripts/build/slimming.mjs';
 
 /** Gives the program's path, in `dir`. */
 export async function bundleInto(dir: string, entry: string): Promise<string> {
@@ -11,6 +12,7 @@ export async function bundleInto(dir: string, entry: string): Promise<string> {
     ...{ entryPoints: [entry], outfile, bundle: true, minify: true },
     ...{ format: 'esm', platform: 'node', target: 'node20', mainFields: ['module', 'main'] },
     external: ['classic-level', 'dynalite'],
+    plugins: [englishZod, shakenZod],
     banner: { js: "import { createRequire as make } from 'node:module'; const require = make(import.meta.url);" },
   });
   return outfile;
