@@ -162,7 +162,9 @@ export function describeRecording(fleet: TestFleet): void {
     });
 
     const table = { ...CURL, accept: acceptFor('table', 'list') };
-    const indented = online('indented', (path) => Promise.all([readOnline(path, {}, CURL), readOnline(path, {}, table)]));
+    const indented = online('indented', (path) =>
+      Promise.all([readOnline(path, {}, CURL), readOnline(path, {}, table)]),
+    );
     it('has kept what the API server indented for curl, and still sends an event a line', async () => {
       await expectSame(indented, {}, CURL);
       expect((await agent.get(indented, {}, table)).json).toMatchObject({ kind: 'Table', rows: { length: 3 } });

@@ -6,8 +6,8 @@ import { onTestFinished } from 'vitest';
 import type { KubeConnection } from '../../../lib/kube/client.ts';
 import { NODE_LEASES_PATH, NODES_PATH } from '../../../lib/kube/resources.ts';
 import { listen } from '../../../lib/net/listen.ts';
-import { MOCK_AUTHORITY, MOCK_CREDENTIAL } from '../../support/loopback-tls.ts';
 import type { PoolSettings } from '../../../lib/protocol/roster.ts';
+import { MOCK_AUTHORITY, MOCK_CREDENTIAL } from '../../support/loopback-tls.ts';
 import { createTestPlatform, type TestPlatform } from '../../support/platform.ts';
 import { registerCluster, TestPool } from './test-pool.ts';
 
