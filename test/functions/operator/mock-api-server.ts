@@ -4,7 +4,7 @@ import { createServer } from 'node:https';
 import { text } from 'node:stream/consumers';
 import type { KubeConnection } from '../../../lib/kube/client.ts';
 import { listen } from '../../../lib/net/listen.ts';
-import { MOCK_AUTHORITY, MOCK_CREDENTIAL } from '../../support/loopback-tls.ts';
+import { createAuthority, issue } from '../../../lib/pki/certificates.ts';
 
 function served(name: string, kind: string, verbs = ['list', 'watch']): object {
   return { name, singularName: kind.toLowerCase(), kind, namespaced: true, verbs };
@@ -50,13 +50,15 @@ export async function startMockApiServer(): Promise<MockApiServer> {
     if (annotations) return [200, { metadata: { name, resourceVersion: '1', labels, annotations } }];
     return DISCOVERY[path] ? [200, DISCOVERY[path]] : [404, {}];
   }
-  const server = createServer(MOCK_CREDENTIAL, async (request, response) => {
+  const authority = await createAuthority('mock');
+  const credential = await issue(authority, { commonName: 'api', hosts: ['127.0.0.1'] });
+  const server = createServer(credential, async (request, response) => {
     const [status, body] = await answer(request);
     response.writeHead(status).end(JSON.stringify(body));
   });
   const port = await listen(server, { host: '127.0.0.1', port: 0 }, 'a mock API server');
   return {
-    connection: { server: `https://127.0.0.1:${port}`, ca: MOCK_AUTHORITY.cert, token: 'good-token' },
+    connection: { server: `https://127.0.0.1:${port}`, ca: authority.cert, token: 'good-token' },
     denied,
     nodes,
     patchedNodes,
