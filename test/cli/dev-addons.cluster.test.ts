@@ -22,11 +22,16 @@ it('brings the example release to a dev fleet, and lets its users switch an add-
     NODE: process.execPath,
     CLI: programPath('cli'),
   };
+  // A line at a time, so that each command has its own time limit.
   const shell = async (script: string): Promise<string> => {
-    const built = script.replaceAll('npx rockpool', '"$NODE" "$CLI"');
-    const { code, stdout, stderr } = await run('sh', ['-ec', `cd\n${built}`], env);
-    expect(code, stderr).toBe(0);
-    return stdout;
+    let output = '';
+    for (const line of script.trim().split('\n')) {
+      const built = line.replace('npx rockpool', '"$NODE" "$CLI"');
+      const { code, stdout, stderr } = await run('sh', ['-c', `cd && exec ${built}`], env);
+      expect(code, `${line}\n${stderr}`).toBe(0);
+      output += stdout;
+    }
+    return output;
   };
   const [dir, slowly] = ['.rockpool/addons', { interval: 1000, timeout: 120_000 }];
 
