@@ -2,8 +2,8 @@ import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import type { KubeConnection } from '../../../lib/kube/client.ts';
-import { loadKubeconfig } from '../../../lib/operator/onboarding/kubeconfig.ts';
+import type { KubeConnection } from '../../../../lib/kube/client.ts';
+import { loadKubeconfig } from '../../../../lib/operator/onboarding/kubeconfig.ts';
 
 const dir = await mkdtemp(join(tmpdir(), 'rockpool-kubeconfig-'));
 afterAll(() => rm(dir, { recursive: true }));

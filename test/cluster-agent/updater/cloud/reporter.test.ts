@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { Reporter } from '../../../cluster-agent/updater/cloud/reporter.ts';
-import type { ClusterReport } from '../../../lib/protocol/versions/report.ts';
-import { Scope, sleep } from '../../../lib/runtime/tasks.ts';
-import { ScriptedCloud } from './scripted-cloud.ts';
+import { Reporter } from '../../../../cluster-agent/updater/cloud/reporter.ts';
+import type { ClusterReport } from '../../../../lib/protocol/versions/report.ts';
+import { Scope, sleep } from '../../../../lib/runtime/tasks.ts';
+import { ScriptedCloud } from '../scripted-cloud.ts';
 
 const HOUR_MS = 3600_000;
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { type ContextClues, detectEks, eksClusterOfArn } from '../../../lib/operator/onboarding/eks-kubeconfig.ts';
+import { type ContextClues, detectEks, eksClusterOfArn } from '../../../../lib/operator/onboarding/eks-kubeconfig.ts';
 
 const SHOPS = { name: 'Shops_1', region: 'eu-west-1' };
 const HOST = 'https://0123ABCD.gr7.eu-west-1.eks.amazonaws.com';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readStatusPages } from '../../../lib/operator/status/pages.ts';
+import { readStatusPages } from '../../../../lib/operator/status/pages.ts';
 
 test('when ranges fail, the caller gets one of their errors, and the other ranges are not asked for', async () => {
   const clusters = [...'abcdefgh'].map((name) => ({ name }));
