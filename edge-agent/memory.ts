@@ -14,7 +14,7 @@ import { Callers } from './proxy/callers.ts';
 import { PodTokens } from './proxy/pod-tokens.ts';
 import { Ledger } from './proxy/reads/ledger.ts';
 import type { Upstream } from './proxy/upstream.ts';
-import { KubeletLease } from './proxy/writes/lease.ts';
+import { KubeletLease } from './proxy/writes/kubelet-lease.ts';
 import { OwnNode } from './site/own-node.ts';
 
 export interface Memory {

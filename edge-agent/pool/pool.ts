@@ -15,7 +15,7 @@ import type { AgentConfig } from '../host/config.ts';
 import type { Identity } from '../host/identity.ts';
 import type { UplinkMeter } from '../metrics/uplink-meter.ts';
 import { Peers } from '../peers/peers.ts';
-import type { KubeletLease } from '../proxy/writes/lease.ts';
+import type { KubeletLease } from '../proxy/writes/kubelet-lease.ts';
 import type { Site } from '../site/site.ts';
 import type { Role } from './election.ts';
 import { FeedSync } from './feed-sync.ts';

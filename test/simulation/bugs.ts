@@ -80,7 +80,7 @@ export const BUGS: readonly Bug[] = [
   },
   {
     name: "a metered node trusts the cloud's renewals long after the last",
-    file: 'edge-agent/proxy/writes/lease.ts',
+    file: 'edge-agent/proxy/writes/kubelet-lease.ts',
     sound: 'this.timing().carried',
     faulty: 'this.timing().grace',
     breaks: 'never worse than without it',

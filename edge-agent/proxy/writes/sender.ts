@@ -10,7 +10,7 @@ import type { Outbox, OutboxItem } from '../../cache/outbox.ts';
 import { KUBELET } from '../caller.ts';
 import type { Callers } from '../callers.ts';
 import type { Upstream } from '../upstream.ts';
-import type { KubeletLease } from './lease.ts';
+import type { KubeletLease } from './kubelet-lease.ts';
 
 export interface SenderParts {
   readonly outbox: Outbox;

@@ -6,7 +6,7 @@ import { applyPatch } from '../../../lib/kube/patch.ts';
 import { decodeBody } from '../../../lib/kube/protobuf.ts';
 import { monotonicNow } from '../../../lib/runtime/tasks.ts';
 import { type HeldWrite, jsonReply, type Reply } from './held-write.ts';
-import type { KubeletLease } from './lease.ts';
+import type { KubeletLease } from './kubelet-lease.ts';
 import { contentOf } from './own-writes.ts';
 
 const HOUR_MS = 60 * 60_000;

@@ -14,7 +14,7 @@ import { type Place, parsePlace } from '../reads/read.ts';
 import { Recorder, type RecorderParts } from '../reads/recorder.ts';
 import { answerEvent } from './events.ts';
 import { HeldWrite, objectIn, type Reply, sendReply } from './held-write.ts';
-import type { KubeletLease } from './lease.ts';
+import type { KubeletLease } from './kubelet-lease.ts';
 import { answerPatch, answerRegistration, cachedObject, type StatusParts } from './status.ts';
 import { StatusBeats } from './status-beats.ts';
 import { answerTokenRequest, type TokenParts } from './token-requests.ts';

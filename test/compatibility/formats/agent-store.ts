@@ -15,7 +15,7 @@ import { Access } from '../../../edge-agent/proxy/access.ts';
 import { Callers } from '../../../edge-agent/proxy/callers.ts';
 import { PodTokens } from '../../../edge-agent/proxy/pod-tokens.ts';
 import { clientKey, Ledger } from '../../../edge-agent/proxy/reads/ledger.ts';
-import { KubeletLease } from '../../../edge-agent/proxy/writes/lease.ts';
+import { KubeletLease } from '../../../edge-agent/proxy/writes/kubelet-lease.ts';
 import { OwnNode } from '../../../edge-agent/site/own-node.ts';
 import { Site } from '../../../edge-agent/site/site.ts';
 import { DEFAULT_POOL_SETTINGS, sealRoster } from '../../../lib/protocol/roster.ts';

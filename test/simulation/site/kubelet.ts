@@ -3,7 +3,7 @@ import type { Store } from '../../../edge-agent/cache/store.ts';
 import type { Vitals } from '../../../edge-agent/pool/heartbeat.ts';
 import { UnreachableError, type Upstream } from '../../../edge-agent/proxy/upstream.ts';
 import type { HeldWrite, Reply } from '../../../edge-agent/proxy/writes/held-write.ts';
-import { KubeletLease } from '../../../edge-agent/proxy/writes/lease.ts';
+import { KubeletLease } from '../../../edge-agent/proxy/writes/kubelet-lease.ts';
 import { sleep } from '../../../lib/runtime/tasks.ts';
 import { world } from '../engine/world.ts';
 import { API_HOST } from './api-server.ts';

@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { KUBELET } from '../../../../edge-agent/proxy/caller.ts';
 import { HeldWrite } from '../../../../edge-agent/proxy/writes/held-write.ts';
-import { KubeletLease } from '../../../../edge-agent/proxy/writes/lease.ts';
+import { KubeletLease } from '../../../../edge-agent/proxy/writes/kubelet-lease.ts';
 import type { Transport } from '../../../../lib/net/http.ts';
 import { timingFor } from '../../../../lib/protocol/timing.ts';
 import { monotonicNow } from '../../../../lib/runtime/tasks.ts';
