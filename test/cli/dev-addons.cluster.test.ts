@@ -5,8 +5,8 @@ import { expect, it, onTestFinished } from 'vitest';
 import { programPath } from '../../lib/runtime/programs.ts';
 import { hostOf } from '../../local/cluster/binaries.ts';
 import { blocksIn, REPOSITORY, read, sectionIn } from '../docs/pages.ts';
-import { scratchFolder } from '../local/cluster/scratch.ts';
 import { run } from '../support/fleet.ts';
+import { scratchFolder } from '../support/scratch-folder.ts';
 
 it('brings the example release to a dev fleet, and lets its users switch an add-on', async () => {
   const [publishing = '', using = '', ending = ''] = blocksIn(sectionIn(read('docs/addons.md'), 'Try it'), 'sh');

@@ -9,7 +9,8 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { z } from 'zod';
 import { programPath } from '../../lib/runtime/programs.ts';
 import { addressSchema } from '../../local/fleet/control-protocol.ts';
-import { liveProcesses, scratchFolder, writeScript } from '../local/cluster/scratch.ts';
+import { liveProcesses, writeScript } from '../local/cluster/scratch.ts';
+import { scratchFolder } from '../support/scratch-folder.ts';
 
 const run = promisify(execFile);
 

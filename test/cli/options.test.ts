@@ -3,7 +3,7 @@ import { Command } from 'commander';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { type FleetOptions, forFleet } from '../../cli/options.ts';
 import { DEFAULT_DEV_DIR, layoutOf } from '../../local/fleet/layout.ts';
-import { scratchFolder } from '../local/cluster/scratch.ts';
+import { scratchFolder } from '../support/scratch-folder.ts';
 
 function fleetOf(...args: string[]): string {
   const command = forFleet(new Command(), 'a command').exitOverride();

@@ -1,7 +1,7 @@
 // What the tests need to know of a message or a stored format.
 import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { scratchFolder } from '../edge-agent/cache/test-store.ts';
+import { scratchFolder } from '../support/scratch-folder.ts';
 
 export interface Format<T = unknown> {
   /** Samples are filed under it, so it never changes. */

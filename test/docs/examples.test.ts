@@ -13,7 +13,7 @@ import { listFileSchema } from '../../lib/addons/list-file.ts';
 import { readAddonFile } from '../../lib/addons/source/addon-file.ts';
 import { readSource } from '../../lib/addons/source.ts';
 import { readUserFile } from '../../lib/runtime/user-file.ts';
-import { scratchFolder } from '../local/cluster/scratch.ts';
+import { scratchFolder } from '../support/scratch-folder.ts';
 import { blocksIn, PAGES, REPOSITORY, read } from './pages.ts';
 
 // The schema alone, since the bundles that a list names are not in the manual.

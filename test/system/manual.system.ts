@@ -3,8 +3,8 @@ import { symlink, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { blocksIn, PAGES, REPOSITORY, read } from '../docs/pages.ts';
-import { scratchFolder } from '../local/cluster/scratch.ts';
 import { run } from '../support/fleet.ts';
+import { scratchFolder } from '../support/scratch-folder.ts';
 
 const GIVEN: Record<string, string> = {
   'docs/aws.md': `

@@ -9,7 +9,8 @@ import { Child } from '../../local/cluster/child.ts';
 import { LOOPBACK, PortClaim } from '../../local/cluster/ports.ts';
 import { waitFor } from '../../local/cluster/wait.ts';
 import { describeSession } from '../lib/link/session.suite.ts';
-import { connectAs, temporaryDir } from '../local/cloud/test-cloud.ts';
+import { connectAs } from '../local/cloud/test-cloud.ts';
+import { scratchFolder } from '../support/scratch-folder.ts';
 
 const address = { fleet: 'test', cluster: 'shops', pool: 'leeds', device: '0123456789abcdef01234567' };
 const { publish, subscribe } = deviceRights(address);
@@ -39,7 +40,7 @@ async function startMosquitto(dir: string, port: number, settings: readonly stri
 }
 
 describeSession('Mosquitto', async (hear) => {
-  const dir = await temporaryDir();
+  const dir = await scratchFolder();
   const ports = new PortClaim('Mosquitto');
   onTestFinished(() => ports[Symbol.asyncDispose]());
   const authority = await createAuthority('Mosquitto');

@@ -5,8 +5,9 @@ import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { holdingId } from '../../../edge-agent/cache/holding.ts';
 import { seeded, withBitFlipped } from '../../support/properties.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 import { listOf, objectOf, rowsOf, Story, type Versions } from './story.ts';
-import { openStore, scratchFolder } from './test-store.ts';
+import { openStore } from './test-store.ts';
 
 const SECRETS = { owner: 'serviceaccount:shop:till', question: listOf('secrets'), form: 'object' } as const;
 const SECRETS_ID = holdingId(SECRETS.owner, SECRETS.question, SECRETS.form);

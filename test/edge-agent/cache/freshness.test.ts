@@ -3,8 +3,9 @@ import { Freshness } from '../../../edge-agent/cache/freshness.ts';
 import type { Pulse } from '../../../lib/protocol/pulse.ts';
 import { timingFor } from '../../../lib/protocol/timing.ts';
 import { Scope } from '../../../lib/runtime/tasks.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 import { Story } from './story.ts';
-import { openStore, scratchFolder } from './test-store.ts';
+import { openStore } from './test-store.ts';
 
 const timing = timingFor(50);
 

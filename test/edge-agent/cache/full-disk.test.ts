@@ -4,8 +4,9 @@ import { cp } from 'node:fs/promises';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { holdingId } from '../../../edge-agent/cache/holding.ts';
 import { Vault } from '../../../edge-agent/cache/vault.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 import { listOf, objectOf, rowsOf, Story } from './story.ts';
-import { openStore, scratchFolder } from './test-store.ts';
+import { openStore } from './test-store.ts';
 
 function limitFiles(bytes: number | 'unlimited'): void {
   execFileSync('prlimit', [`--pid=${process.pid}`, `--fsize=${bytes}:`]);

@@ -5,8 +5,9 @@ import { holdingId, type Question } from '../../../edge-agent/cache/holding.ts';
 import { Holdings } from '../../../edge-agent/cache/holdings.ts';
 import type { Store } from '../../../edge-agent/cache/store.ts';
 import type { KubeObject } from '../../../lib/kube/object.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 import { listOf, objectOf, rowsOf } from './story.ts';
-import { openStore, scratchFolder } from './test-store.ts';
+import { openStore } from './test-store.ts';
 
 const PODS = listOf('pods');
 

@@ -7,8 +7,9 @@ import { expect, it } from 'vitest';
 import { z } from 'zod';
 import { bundleInto } from '../../support/bundle.ts';
 import { seeded } from '../../support/properties.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 import { Story } from './story.ts';
-import { openStore, scratchFolder } from './test-store.ts';
+import { openStore } from './test-store.ts';
 
 const KILLS = 200;
 const STORES = 2;

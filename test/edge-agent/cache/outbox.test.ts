@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { Outbox, type OutboxItem } from '../../../edge-agent/cache/outbox.ts';
-import { openStore, scratchFolder } from './test-store.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { openStore } from './test-store.ts';
 
 function write(kind: OutboxItem['kind'], path: string, value: unknown = 1): Omit<OutboxItem, 'order'> {
   return { kind, owner: 'kubelet', path, content: { value } };

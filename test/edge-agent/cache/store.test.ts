@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { ClassicLevel } from 'classic-level';
 import { expect, it } from 'vitest';
 import { InputError } from '../../../lib/runtime/errors.ts';
-import { openStore, scratchFolder } from './test-store.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { openStore } from './test-store.ts';
 
 it('reads what was put at once, and after a restart, lazy writes too', async () => {
   const dir = await scratchFolder();

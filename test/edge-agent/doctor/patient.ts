@@ -16,7 +16,8 @@ import { type Command, thisHost } from '../../../edge-agent/install/host.ts';
 import { layoutUnder } from '../../../edge-agent/install/layout.ts';
 import { objectKey } from '../../../lib/kube/object.ts';
 import { createAuthority } from '../../../lib/pki/certificates.ts';
-import { openStore, scratchFolder } from '../cache/test-store.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { openStore } from '../cache/test-store.ts';
 
 export const NODE = 'till';
 const GROUPS: Record<string, string> = { csinodes: 'storage.k8s.io', endpointslices: 'discovery.k8s.io' };

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import type { Store } from '../../../edge-agent/cache/store.ts';
 import { readStore } from '../../../edge-agent/doctor/store-copy.ts';
-import { openStore, scratchFolder } from '../cache/test-store.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { openStore } from '../cache/test-store.ts';
 
 async function filesIn(path: string): Promise<Record<string, string>> {
   const names = await readdir(path);

@@ -7,14 +7,15 @@ import { createAuthority, generateKey, issue } from '../../../lib/pki/certificat
 import { InputError } from '../../../lib/runtime/errors.ts';
 import { writeAtomically } from '../../../lib/runtime/files.ts';
 import { Scope } from '../../../lib/runtime/tasks.ts';
-import { CERTIFICATE_FILES, loadCredential, makeFolder, writeCertificate } from './test-credential.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { CERTIFICATE_FILES, loadCredential, writeCertificate } from './test-credential.ts';
 
 const authority = await createAuthority('test');
 const certificateFor = (node: string) => issue(authority, { commonName: `system:node:${node}` });
 
 describe('a certificate', () => {
   test('that someone else rotates is picked up, but never half of it', async () => {
-    const [dir, first, second] = [await makeFolder(), await certificateFor('till'), await certificateFor('till')];
+    const [dir, first, second] = [await scratchFolder(), await certificateFor('till'), await certificateFor('till')];
     await writeCertificate(dir, first);
     const credential = await loadCredential(dir);
     using scope = new Scope();
@@ -31,7 +32,7 @@ describe('a certificate', () => {
   });
 
   test('that never expires causes no request', async () => {
-    const dir = await makeFolder();
+    const dir = await scratchFolder();
     await writeCertificate(dir, await certificateFor('till'));
     const credential = await loadCredential(dir);
     const transport = vi.fn<Transport>();
@@ -45,14 +46,14 @@ describe('a certificate', () => {
   });
 
   test('is used when the renewed one is damaged', async () => {
-    const [dir, configured] = [await makeFolder(), await certificateFor('till')];
+    const [dir, configured] = [await scratchFolder(), await certificateFor('till')];
     await writeCertificate(dir, configured);
     await writeAtomically(join(dir, 'state/node-client.pem'), Buffer.alloc(900));
     expect(await (await loadCredential(dir)).tls()).toEqual(configured);
   });
 
   test('that cannot be used is refused with its cause', async () => {
-    const dir = await makeFolder();
+    const dir = await scratchFolder();
     const refusal = (message: RegExp) =>
       expect.objectContaining({ name: InputError.name, message: expect.stringMatching(message) });
     await expect(loadCredential(dir)).rejects.toEqual(refusal(/Cannot read apiServer.certFile/));
@@ -85,7 +86,7 @@ describe('an exec plugin', () => {
   const expiringIn = (ms: number) => new Date(Date.now() + ms).toISOString();
 
   test('runs once for many callers, with no shell, and again when its token is refused', async () => {
-    const dir = await makeFolder();
+    const dir = await scratchFolder();
     await answer(dir, { token: 'one', expirationTimestamp: expiringIn(3600_000) });
     const credential = await load(dir);
     const answers = await Promise.all([credential.authorization(), credential.authorization(), credential.tls()]);
@@ -99,7 +100,7 @@ describe('an exec plugin', () => {
   });
 
   test('is run again as its answer expires, and the old answer serves while it fails', async () => {
-    const dir = await makeFolder();
+    const dir = await scratchFolder();
     await answer(dir, { token: 'one', expirationTimestamp: expiringIn(500) });
     const credential = await load(dir);
     expect(await credential.authorization()).toBe('Bearer one');
@@ -112,7 +113,7 @@ describe('an exec plugin', () => {
   });
 
   test('may give certificates, and a new one is announced', async () => {
-    const [dir, first, second] = [await makeFolder(), await certificateFor('till'), await certificateFor('till')];
+    const [dir, first, second] = [await scratchFolder(), await certificateFor('till'), await certificateFor('till')];
     await answer(dir, { clientCertificateData: first.cert, clientKeyData: first.key });
     const credential = await load(dir);
     using scope = new Scope();
@@ -132,12 +133,12 @@ describe('an exec plugin', () => {
     ['console.log("secret")', 30, /did not print JSON$/],
     ['console.log(`{"kind":"ExecCredential","status":{}}`)', 30, /neither a token nor a certificate/],
   ])('that runs %s fails with its cause', async (script, timeoutSeconds, message) => {
-    const credential = await load(await makeFolder(), script, timeoutSeconds);
+    const credential = await load(await scratchFolder(), script, timeoutSeconds);
     await expect(credential.authorization()).rejects.toThrow(message);
   });
 
   test('is ended when the agent stops', async () => {
-    const dir = await makeFolder();
+    const dir = await scratchFolder();
     await writeFile(join(dir, 'status'), '{}');
     const credential = await load(dir, `${SCRIPT}; setInterval(() => {}, 1000)`, 300);
     const asking = expect(credential.authorization()).rejects.toThrow(/ABORT_ERR/);

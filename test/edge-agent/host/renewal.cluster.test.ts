@@ -13,7 +13,8 @@ import type { Transport } from '../../../lib/net/http.ts';
 import { type Credential, createSigningRequest, generateKey } from '../../../lib/pki/certificates.ts';
 import { Scope } from '../../../lib/runtime/tasks.ts';
 import { startTestControlPlane } from '../../support/control-plane.ts';
-import { CERTIFICATE_FILES, loadCredential, makeFolder, writeCertificate } from './test-credential.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { CERTIFICATE_FILES, loadCredential, writeCertificate } from './test-credential.ts';
 
 const REQUESTS = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 const requestSchema = z.looseObject({
@@ -77,7 +78,7 @@ class Uplink {
 test("a certificate is renewed by the API server's clock, with one request through outages and restarts", async () => {
   await using plane = await startTestControlPlane({ controllers: true });
   using admin = KubeClient.connect(plane.admin, 'test');
-  const dir = await makeFolder();
+  const dir = await scratchFolder();
   const first = await shortLivedCertificate(admin, 'first');
   await writeCertificate(dir, first);
   const logged: string[] = [];

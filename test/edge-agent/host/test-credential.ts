@@ -1,8 +1,6 @@
 // A folder with an agent's configuration in it, and the node's credential loaded from that.
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { onTestFinished } from 'vitest';
 import { type AgentConfigFile, readConfig } from '../../../edge-agent/host/config.ts';
 import { NodeCredential } from '../../../edge-agent/host/node-credential.ts';
 import type { Credential } from '../../../lib/pki/certificates.ts';
@@ -11,13 +9,6 @@ import { createLogger, type Logger } from '../../../lib/runtime/log.ts';
 type CredentialSettings = Omit<AgentConfigFile['apiServer'], 'url' | 'caFile'>;
 
 export const CERTIFICATE_FILES = { certFile: 'node.crt', keyFile: 'node.key' };
-
-/** It lasts until the test ends. */
-export async function makeFolder(): Promise<string> {
-  const dir = await mkdtemp(join(tmpdir(), 'rockpool-credential-'));
-  onTestFinished(() => rm(dir, { recursive: true }));
-  return dir;
-}
 
 export async function writeCertificate(dir: string, { cert, key }: Credential): Promise<void> {
   await writeFile(join(dir, CERTIFICATE_FILES.certFile), cert);

@@ -1,22 +1,16 @@
-import { mkdtemp, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { readdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { describe, expect, it } from 'vitest';
 import { parseDump } from '../../../edge-agent/network/kernel/wireguard.ts';
 import { keyPath, loadEndpoint } from '../../../edge-agent/network/key.ts';
 import { withLivePeers } from '../../../edge-agent/network/learned.ts';
 import { endpointSchema } from '../../../lib/protocol/network/map.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 import { mapOf } from './situations.ts';
-
-async function stateDir(): Promise<string> {
-  const folder = await mkdtemp(join(tmpdir(), 'rockpool-network-'));
-  onTestFinished(() => rm(folder, { recursive: true }));
-  return folder;
-}
 
 describe("a node's WireGuard key", () => {
   it('is made once, for its owner alone, however many ask at the same time', async () => {
-    const folder = await stateDir();
+    const folder = await scratchFolder();
     const endpoints = await Promise.all([1, 2, 3].map(() => loadEndpoint(folder)));
     expect(endpoints).toEqual(Array(3).fill(endpointSchema.parse(await loadEndpoint(folder))));
     expect((await stat(keyPath(folder))).mode & 0o777).toBe(0o600);
@@ -25,7 +19,7 @@ describe("a node's WireGuard key", () => {
   });
 
   it('is replaced when it is damaged', async () => {
-    const folder = await stateDir();
+    const folder = await scratchFolder();
     const old = await loadEndpoint(folder);
     await writeFile(keyPath(folder), '\0\0\0');
     const renewed = await loadEndpoint(folder);

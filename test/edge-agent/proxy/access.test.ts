@@ -4,7 +4,8 @@ import { Access } from '../../../edge-agent/proxy/access.ts';
 import type { Caller } from '../../../edge-agent/proxy/caller.ts';
 import { SERVICES } from '../../../lib/kube/resources.ts';
 import { timingFor } from '../../../lib/protocol/timing.ts';
-import { openStore, scratchFolder } from '../cache/test-store.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { openStore } from '../cache/test-store.ts';
 
 const timing = timingFor(50);
 const WATCH = { verb: 'watch', resource: SERVICES };

@@ -13,8 +13,9 @@ import { createAuthority } from '../../../lib/pki/certificates.ts';
 import { timingFor } from '../../../lib/protocol/timing.ts';
 import { createLogger } from '../../../lib/runtime/log.ts';
 import { Scope } from '../../../lib/runtime/tasks.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 import { listOf, objectOf, rowsOf } from '../cache/story.ts';
-import { openStore, scratchFolder } from '../cache/test-store.ts';
+import { openStore } from '../cache/test-store.ts';
 import { CERTIFICATE_FILES, loadCredential, writeCertificate } from '../host/test-credential.ts';
 
 const HOUR_MS = 3_600_000;

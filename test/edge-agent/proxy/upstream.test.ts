@@ -14,14 +14,15 @@ import { DEFAULT_GRACE_SECONDS, timingFor } from '../../../lib/protocol/timing.t
 import { Scope } from '../../../lib/runtime/tasks.ts';
 import { Uplink } from '../../../local/fleet/uplink.ts';
 import { recordingLogger } from '../../local/cloud/test-cloud.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 import { stopClock, waitedFor } from '../../support/stopped-clock.ts';
-import { CERTIFICATE_FILES, loadCredential, makeFolder, writeCertificate } from '../host/test-credential.ts';
+import { CERTIFICATE_FILES, loadCredential, writeCertificate } from '../host/test-credential.ts';
 
 const timing = { ...timingFor(8), report: 200, grace: 4000 };
 
 /** Its API server begins every answer, and ends none by itself. */
 async function startUpstream({ pace = timing, isCut = false } = {}) {
-  const [dir, authority] = [await makeFolder(), await createAuthority('test')];
+  const [dir, authority] = [await scratchFolder(), await createAuthority('test')];
   const serving = await issue(authority, { commonName: 'server', hosts: ['127.0.0.1'] });
   const server = createSecureServer({ ...serving, settings: { maxHeaderListSize: 2 ** 20 } });
   const [streams, sockets, logged]: [ServerHttp2Stream[], Socket[], string[]] = [[], [], []];

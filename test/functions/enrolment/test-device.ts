@@ -4,7 +4,7 @@ import { enrolOnce, leaveFleet } from '../../../edge-agent/device/enrolment.ts';
 import { DeviceFiles, type Identity } from '../../../edge-agent/host/identity.ts';
 import { type Departure, type Petition, signPetition } from '../../../lib/protocol/petition.ts';
 import { Scope } from '../../../lib/runtime/tasks.ts';
-import { temporaryDir } from '../../local/cloud/test-cloud.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 import type { TestRegistry } from '../operator/test-registry.ts';
 
 const { signal } = new Scope();
@@ -21,7 +21,7 @@ export class TestDevice {
   }
 
   static async of(registry: TestRegistry, node: string): Promise<TestDevice> {
-    return new TestDevice(registry, node, await temporaryDir());
+    return new TestDevice(registry, node, await scratchFolder());
   }
 
   async enrol(token: string): Promise<Identity> {

@@ -11,7 +11,8 @@ import {
   setCloudFaults,
 } from '../../../local/cloud/control.ts';
 import { MAX_BODY_BYTES } from '../../../local/cloud/https-server.ts';
-import { fetchFrom, startTestCloud, type TestCloud, temporaryDir } from './test-cloud.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { fetchFrom, startTestCloud, type TestCloud } from './test-cloud.ts';
 
 const messageIn = ({ text }: { text: string }): string => JSON.parse(text).message;
 const sweptBy = (cloud: TestCloud): string[] =>
@@ -117,7 +118,7 @@ describe('controls', () => {
   });
 
   test('a folder in which no cloud has run says so', async () => {
-    const dir = await temporaryDir();
+    const dir = await scratchFolder();
     expect(await isCloudServing(dir)).toBe(false);
     expect(await readDomainEvents(dir)).toEqual([]);
     await expect(readCloudEndpoint(dir)).rejects.toThrow('No embedded cloud has run in');

@@ -11,7 +11,8 @@ import { type CloudConfig, LOOPBACK } from '../../../local/cloud/config.ts';
 import { isCloudServing, readCloudEndpoint, readDomainEvents } from '../../../local/cloud/control.ts';
 import { PortClaim } from '../../../local/cluster/ports.ts';
 import { bundleInto } from '../../support/bundle.ts';
-import { connectAs, type Device, fetchFrom, temporaryDir } from './test-cloud.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { connectAs, type Device, fetchFrom } from './test-cloud.ts';
 
 interface Running {
   kill(signal: NodeJS.Signals): void;
@@ -38,7 +39,7 @@ function launch(...args: string[]): Running {
 }
 
 async function launchWith(config: Partial<CloudConfig>): Promise<Running> {
-  const path = join(await temporaryDir(), 'cloud.json');
+  const path = join(await scratchFolder(), 'cloud.json');
   await writeFile(path, JSON.stringify({ fleet: 'test', httpsPort: 0, mqttPort: 0, minuteMs: 60_000, ...config }));
   return launch('--config', path);
 }
@@ -68,7 +69,7 @@ test.each([
   { signal: 'SIGKILL', code: null, shift: 'held' },
   { signal: 'SIGTERM', code: 0, shift: 'released' },
 ] as const)('all state survives $signal, and a running shift is left $shift', async ({ signal, code, shift }) => {
-  const dir = await temporaryDir();
+  const dir = await scratchFolder();
   // While the cloud is down, any connection on the machine might be given a port that the kernel had chosen for it.
   await using claim = new PortClaim('a test');
   const config = { dir, httpsPort: await claim.take(), mqttPort: await claim.take() };
@@ -94,7 +95,7 @@ test.each([
 });
 
 test('neither a stray error in a handler nor a second cloud in its folder disturbs a cloud', async () => {
-  const dir = await temporaryDir();
+  const dir = await scratchFolder();
   const first = await serve({ dir });
   await ask(dir, '/v1/slip');
   await expectRefusal(await launchWith({ dir }), /Another embedded cloud is using/);
@@ -108,11 +109,11 @@ test.each(['httpsPort', 'mqttPort'])('its %s being in use gets one clear line', 
   const holder = createServer();
   onTestFinished(() => void holder.close());
   const port = await listen(holder, { host: LOOPBACK, port: 0 }, 'the test');
-  await expectRefusal(await launchWith({ dir: await temporaryDir(), [setting]: port }), RegExp(`:${port} .* in use`));
+  await expectRefusal(await launchWith({ dir: await scratchFolder(), [setting]: port }), RegExp(`:${port} .* in use`));
 });
 
 test('bad settings get one clear line', async () => {
-  const dir = await temporaryDir();
+  const dir = await scratchFolder();
   await expectRefusal(launch(), /pass --config FILE/);
   await expectRefusal(launch('--config', join(dir, 'absent.json')), /absent.json: there is no such file/);
   await expectRefusal(await launchWith({ dir, fleet: 'No Good' }), /cloud.json:1: fleet: a fleet name has/);

@@ -1,8 +1,5 @@
 // An embedded cloud in this process, with handlers of the test's own and real MQTT clients for devices.
 import { randomBytes } from 'node:crypto';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { connectAsync, type IClientOptions, type MqttClient } from 'mqtt';
 import { pino } from 'pino';
 import { onTestFinished, vi } from 'vitest';
@@ -18,6 +15,7 @@ import { Scope } from '../../../lib/runtime/tasks.ts';
 import { runCloud } from '../../../local/cloud/cloud.ts';
 import type { CloudConfig } from '../../../local/cloud/config.ts';
 import { type CloudEndpoint, isCloudServing, readCloudEndpoint } from '../../../local/cloud/control.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 import { handlersOf } from './scripted-handlers.ts';
 
 export type Script = (event: unknown, platform: Platform, invocation: Invocation) => Promise<unknown>;
@@ -35,12 +33,6 @@ export interface TestCloud extends CloudEndpoint {
   /** The platform of a function that has been invoked. */
   platformOf(name: FunctionName): Platform;
   enrol(address?: Partial<DeviceAddress>): Promise<Device>;
-}
-
-export async function temporaryDir(): Promise<string> {
-  const dir = await mkdtemp(join(tmpdir(), 'rockpool-cloud-'));
-  onTestFinished(() => rm(dir, { recursive: true, force: true }));
-  return dir;
 }
 
 export function recordingLogger(lines: string[]): Logger {
@@ -70,7 +62,7 @@ export async function startTestCloud(
   scripts: Partial<Record<FunctionName, Script>> = {},
   config: Partial<CloudConfig> = {},
 ): Promise<TestCloud> {
-  const dir = await temporaryDir();
+  const dir = await scratchFolder();
   const logged: string[] = [];
   const calls: { name: FunctionName; event: unknown; platform: Platform }[] = [];
   const handlers = handlersOf((name, platform) => async (event, invocation) => {

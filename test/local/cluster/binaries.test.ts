@@ -9,7 +9,8 @@ import { locateControlPlane, locateKubectl, locateOlderApiServer } from '../../.
 import { servesWatchList } from '../../../local/cluster/flags.ts';
 import { binFolderOf, CONTROL_PLANE, type Host } from '../../../local/cluster/install.ts';
 import { ETCD_VERSION, KUBERNETES_VERSION } from '../../../local/cluster/releases.ts';
-import { scratchFolder, writeScript } from './scratch.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { writeScript } from './scratch.ts';
 
 const KUBERNETES = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubectl'];
 const ENVTEST = ['etcd', 'kube-apiserver', 'kubectl'];

@@ -6,7 +6,8 @@ import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import { Child } from '../../../local/cluster/child.ts';
 import { waitFor } from '../../../local/cluster/wait.ts';
-import { liveProcesses, scratchFolder } from './scratch.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { liveProcesses } from './scratch.ts';
 
 function shell(script: string, folder: string): Child {
   return new Child({ name: 'The part', command: '/bin/sh', args: ['-c', script], logPath: join(folder, 'part.log') });

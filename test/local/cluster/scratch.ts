@@ -1,16 +1,7 @@
-// Temporary folders, pretend programs and a view of running processes, for the tests of the dev cluster and fleet.
+// Pretend programs and a view of running processes, for the tests of the dev cluster and fleet.
 import { execFileSync } from 'node:child_process';
-import { mkdir, mkdtemp, realpath, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { onTestFinished } from 'vitest';
-
-/** Removed when the test ends. */
-export async function scratchFolder(): Promise<string> {
-  const folder = await realpath(await mkdtemp(join(tmpdir(), 'rockpool-test-')));
-  onTestFinished(() => rm(folder, { recursive: true, force: true }));
-  return folder;
-}
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
 
 export async function writeScript(path: string, body: string): Promise<void> {
   await mkdir(dirname(path), { recursive: true });

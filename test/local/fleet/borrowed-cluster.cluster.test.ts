@@ -11,7 +11,8 @@ import { addressSchema } from '../../../local/fleet/control-protocol.ts';
 import { DevFleet } from '../../../local/fleet/dev-fleet.ts';
 import { layoutOf } from '../../../local/fleet/layout.ts';
 import { startTestControlPlane, type TestControlPlane } from '../../support/control-plane.ts';
-import { liveProcesses, scratchFolder } from '../cluster/scratch.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { liveProcesses } from '../cluster/scratch.ts';
 
 const GRACE_SECONDS = 10;
 const named = z.object({ metadata: z.object({ name: z.string() }) });

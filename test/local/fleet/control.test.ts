@@ -8,7 +8,8 @@ import { addressSchema } from '../../../local/fleet/control-protocol.ts';
 import { ControlServer } from '../../../local/fleet/control-server.ts';
 import { layoutOf } from '../../../local/fleet/layout.ts';
 import { claimFolder } from '../../../local/fleet/plan.ts';
-import { liveProcesses, scratchFolder } from '../cluster/scratch.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { liveProcesses } from '../cluster/scratch.ts';
 
 async function serve(dir: string) {
   const down = vi.fn(async () => {});

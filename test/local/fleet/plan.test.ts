@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { listen } from '../../../lib/net/listen.ts';
 import { claimFolder, type Plan, savePlan } from '../../../local/fleet/plan.ts';
 import { membersOf, newShape, type Shape } from '../../../local/fleet/shape.ts';
-import { scratchFolder } from '../cluster/scratch.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
 
 async function planOnce(dir: string, wanted: Partial<Shape>): Promise<Plan> {
   const { plan, claim } = await claimFolder(dir, wanted);

@@ -5,7 +5,8 @@ import { bringDown, commandNodes } from '../../../local/fleet/control-client.ts'
 import { DevFleet } from '../../../local/fleet/dev-fleet.ts';
 import { layoutOf } from '../../../local/fleet/layout.ts';
 import { serveUntilDown, supervise } from '../../../local/fleet/supervisor.ts';
-import { liveProcesses, scratchFolder } from '../cluster/scratch.ts';
+import { scratchFolder } from '../../support/scratch-folder.ts';
+import { liveProcesses } from '../cluster/scratch.ts';
 
 const processesOf = (dir: string): unknown[] => liveProcesses().filter(({ command }) => command.includes(dir));
 

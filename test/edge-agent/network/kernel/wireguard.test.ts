@@ -7,7 +7,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { MAKE_TUNNEL, tunnelDriver } from '../../../../edge-agent/network/kernel/wireguard.ts';
 import { endWireguardGo } from '../../../../edge-agent/network/kernel/wireguard-go.ts';
 import { NOTHING } from '../../../../edge-agent/network/state.ts';
-import { scratchFolder } from '../../cache/test-store.ts';
+import { scratchFolder } from '../../../support/scratch-folder.ts';
 
 const link = vi.hoisted(() => ({ kind: '' }));
 

@@ -1,6 +1,7 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { Ledger } from '../../../../edge-agent/proxy/reads/ledger.ts';
-import { openStore, scratchFolder } from '../../cache/test-store.ts';
+import { scratchFolder } from '../../../support/scratch-folder.ts';
+import { openStore } from '../../cache/test-store.ts';
 
 it('lets a client that saw something altered resume once, where it stopped and with the same stages', async () => {
   await using store = await openStore(await scratchFolder());

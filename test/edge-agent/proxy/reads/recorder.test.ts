@@ -8,7 +8,8 @@ import { KUBELET } from '../../../../edge-agent/proxy/caller.ts';
 import { Recorder } from '../../../../edge-agent/proxy/reads/recorder.ts';
 import { CONFIG_MAPS } from '../../../../lib/kube/resources.ts';
 import { createLogger } from '../../../../lib/runtime/log.ts';
-import { openStore, scratchFolder } from '../../cache/test-store.ts';
+import { scratchFolder } from '../../../support/scratch-folder.ts';
+import { openStore } from '../../cache/test-store.ts';
 
 const PATH =
   '/api/v1/configmaps?watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true';

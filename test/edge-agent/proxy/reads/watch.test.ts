@@ -21,8 +21,9 @@ import { FeedState } from '../../../../lib/protocol/feed/state.ts';
 import { deriveClusterKey } from '../../../../lib/protocol/signatures.ts';
 import { timingFor } from '../../../../lib/protocol/timing.ts';
 import { Notifier, Scope } from '../../../../lib/runtime/tasks.ts';
+import { scratchFolder } from '../../../support/scratch-folder.ts';
 import { objectOf } from '../../cache/story.ts';
-import { openStore, scratchFolder } from '../../cache/test-store.ts';
+import { openStore } from '../../cache/test-store.ts';
 
 const KEY = deriveClusterKey('secret', 'uid');
 const OBJECT_BYTES = 256 * 1024;

@@ -8,7 +8,8 @@ import { KubeletLease } from '../../../../edge-agent/proxy/writes/kubelet-lease.
 import type { Transport } from '../../../../lib/net/http.ts';
 import { timingFor } from '../../../../lib/protocol/timing.ts';
 import { monotonicNow } from '../../../../lib/runtime/tasks.ts';
-import { openStore, scratchFolder } from '../../cache/test-store.ts';
+import { scratchFolder } from '../../../support/scratch-folder.ts';
+import { openStore } from '../../cache/test-store.ts';
 
 const timing = timingFor(50);
 

@@ -8,7 +8,8 @@ import type { Transport } from '../../../../lib/net/http.ts';
 import { timingFor } from '../../../../lib/protocol/timing.ts';
 import { createLogger } from '../../../../lib/runtime/log.ts';
 import { Notifier, Scope } from '../../../../lib/runtime/tasks.ts';
-import { openStore, scratchFolder } from '../../cache/test-store.ts';
+import { scratchFolder } from '../../../support/scratch-folder.ts';
+import { openStore } from '../../cache/test-store.ts';
 
 it("has one write of a hundred under way at a time, so that a neighbour's heartbeat queues behind no more", async () => {
   await using store = await openStore(await scratchFolder());

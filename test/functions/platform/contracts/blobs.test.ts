@@ -7,7 +7,8 @@ import { LocalBlobs } from '../../../../local/cloud/blobs.ts';
 import { HttpsServer } from '../../../../local/cloud/https-server.ts';
 import { loadIdentity } from '../../../../local/cloud/identity.ts';
 import { blobRoute } from '../../../../local/cloud/routes.ts';
-import { fetchFrom, temporaryDir } from '../../../local/cloud/test-cloud.ts';
+import { fetchFrom } from '../../../local/cloud/test-cloud.ts';
+import { scratchFolder } from '../../../support/scratch-folder.ts';
 import { adaptersOf, openAwsPorts } from './adapters.ts';
 
 interface Subject {
@@ -16,7 +17,7 @@ interface Subject {
 }
 
 async function openLocal(now = Date.now): Promise<Subject> {
-  const dir = await temporaryDir();
+  const dir = await scratchFolder();
   const { authority, server, operatorToken, urlSigningKey } = await loadIdentity(dir);
   const https = new HttpsServer(server, operatorToken, createLogger('silent'));
   onTestFinished(() => https[Symbol.asyncDispose]());
