@@ -2,8 +2,8 @@
 import { dirname, join } from 'node:path';
 import { InputError } from '../../lib/runtime/errors.ts';
 import { readIfPresent } from '../../lib/runtime/files.ts';
+import type { Runtime } from '../host/images.ts';
 import { exists, namesIn } from '../install/files.ts';
-import type { Runtime } from './runtime.ts';
 
 export interface DevNode {
   readonly imagesFile: string;

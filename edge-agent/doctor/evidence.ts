@@ -9,13 +9,13 @@ import { codeOf, messageOf } from '../../lib/runtime/errors.ts';
 import { Scope } from '../../lib/runtime/tasks.ts';
 import { type AgentConfig, readConfig } from '../host/config.ts';
 import { findIdentity } from '../host/identity.ts';
+import { CriRuntime, type Runtime } from '../host/images.ts';
 import { kubeletConnection, kubeletKubeconfigPath, readLocalTrust } from '../host/local-trust.ts';
 import type { Host } from '../install/host.ts';
 import { type DevNode, findDevNode, pretendRuntime } from './dev-node.ts';
 import { Unexaminable } from './finding.ts';
 import { findKubeletSetup, type KubeletSetup } from './kubelet.ts';
 import { type Records, readRecords } from './records.ts';
-import { CriRuntime, type Runtime } from './runtime.ts';
 import { NoStore, readStore } from './store-copy.ts';
 
 const AGENT_TIMEOUT_MS = 10_000;

@@ -1,6 +1,7 @@
 // What runs of a static pod, by the container runtime's word. Unlike a mirror pod, that needs no API server.
 import { PbfWriter } from 'pbf';
-import { CriRuntime, call, valueAt, valuesOf } from '../doctor/runtime.ts';
+import { call, valueAt, valuesOf } from '../host/cri.ts';
+import { CriRuntime } from '../host/images.ts';
 import { type Manifest, REVISION_ANNOTATION } from './manifests.ts';
 
 export interface RunningPod {

@@ -1,9 +1,9 @@
 // Whether the runtime has every image, and kubelet would use it without asking a registry.
 import { imagesOf } from '../../../lib/kube/pod-needs.ts';
 import { messageOf } from '../../../lib/runtime/errors.ts';
+import type { Runtime } from '../../host/images.ts';
 import type { Evidence } from '../evidence.ts';
 import { counted, type Finding, fail, passUnless, unknown } from '../finding.ts';
-import type { Runtime } from '../runtime.ts';
 import { podsOf, troublesOfPods } from './pods.ts';
 
 const PULL =

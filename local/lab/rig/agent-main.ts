@@ -1,6 +1,6 @@
 // A route agent by itself, as a process in a rig's node. The rig stands in for the cloud and for the LAN layer.
 import type { LanPeer } from '../../../edge-agent/network/learned.ts';
-import { RouteAgent } from '../../../edge-agent/network/network.ts';
+import { RouteAgent } from '../../../edge-agent/network/route-agent.ts';
 import type { Fabric } from '../../../edge-agent/network/state.ts';
 import type { NetworkMap } from '../../../lib/protocol/network/map.ts';
 import { createLogger } from '../../../lib/runtime/log.ts';

@@ -11,7 +11,7 @@ import { Holdings } from '../../../edge-agent/cache/holdings.ts';
 import { type Evidence, gather, type Status } from '../../../edge-agent/doctor/evidence.ts';
 import { examine } from '../../../edge-agent/doctor/examine.ts';
 import type { Diagnosis } from '../../../edge-agent/doctor/finding.ts';
-import { valueAt } from '../../../edge-agent/doctor/runtime.ts';
+import { valueAt } from '../../../edge-agent/host/cri.ts';
 import { type Command, thisHost } from '../../../edge-agent/install/host.ts';
 import { layoutUnder } from '../../../edge-agent/install/layout.ts';
 import { objectKey } from '../../../lib/kube/object.ts';

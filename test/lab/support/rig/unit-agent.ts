@@ -1,8 +1,8 @@
 // Stands for the agent's program under its real systemd unit, and runs only a route agent, on the map that it is given.
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { RouteAgent } from '../../../../edge-agent/network/network.ts';
 import { vxlanFabric } from '../../../../edge-agent/network/plan/vxlan.ts';
+import { RouteAgent } from '../../../../edge-agent/network/route-agent.ts';
 import { createLogger } from '../../../../lib/runtime/log.ts';
 
 const map = JSON.parse(readFileSync(process.argv.at(-1) ?? '', 'utf8'));
