@@ -3,8 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { chmod, lstat, mkdir, open, readdir, readFile, readlink, rename, rm, symlink } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { z } from 'zod';
-import { codeOf } from '../../lib/runtime/errors.ts';
-import { writeAtomically } from '../../lib/runtime/files.ts';
+import { ignoreAbsence, writeAtomically } from '../../lib/runtime/files.ts';
 
 export const fileStateSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('absent') }),
@@ -15,11 +14,6 @@ export type FileState = z.infer<typeof fileStateSchema>;
 
 export function fileOf(content: string | Buffer, mode: number): FileState {
   return { type: 'file', base64: Buffer.from(content).toString('base64'), mode };
-}
-
-function ignoreAbsence(error: unknown): undefined {
-  if (codeOf(error) === 'ENOENT') return undefined;
-  throw error;
 }
 
 /** A link counts, wherever it leads. */

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import type { KubeClient } from '../../../lib/kube/client.ts';
 import { NODES_PATH } from '../../../lib/kube/resources.ts';
 import { messageOf } from '../../../lib/runtime/errors.ts';
+import { jsonIn } from '../../../lib/runtime/json.ts';
 import type { Logger } from '../../../lib/runtime/log.ts';
 import { Backoff, monotonicNow, Notifier } from '../../../lib/runtime/tasks.ts';
 import { type HeldWrite, objectIn, type Reply } from '../../proxy/writes/held-write.ts';
@@ -143,13 +144,5 @@ export class NodeAddressKeeper {
       this.#wake.notify();
     }
     return reply;
-  }
-}
-
-function jsonIn(body: Buffer): unknown {
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    return undefined;
   }
 }

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { type Cidr, cidrSchema, subtractRanges } from '../../../lib/protocol/network/ranges.ts';
 import { InputError, messageOf } from '../../../lib/runtime/errors.ts';
 import { readIfPresent } from '../../../lib/runtime/files.ts';
+import { jsonIn } from '../../../lib/runtime/json.ts';
 import { Scope } from '../../../lib/runtime/tasks.ts';
 
 const SUBNETS = 'k8s.ovn.org/node-subnets';
@@ -25,14 +26,6 @@ export type Zone = z.infer<typeof zoneSchema>;
 
 /** Older releases write one subnet as a string. */
 const subnetsSchema = z.object({ default: z.union([z.string().transform((one) => [one]), z.array(z.string())]) });
-
-function jsonIn(text: string | undefined): unknown {
-  try {
-    return JSON.parse(text ?? '');
-  } catch {
-    return undefined;
-  }
-}
 
 export function zoneOf(node: string, annotations: Annotations): Zone {
   const subnets = subnetsSchema.safeParse(jsonIn(annotations[SUBNETS])).data?.default;
