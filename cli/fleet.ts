@@ -1,10 +1,10 @@
 // Connects to the fleet that the options name. It loads the client only then, so that help starts fast.
-import { createInterface } from 'node:readline/promises';
 import type { OperatorClient } from '../lib/operator/client.ts';
 import { InputError } from '../lib/runtime/errors.ts';
+import { askYesOrNo, printable } from '../lib/runtime/terminal.ts';
 import { cloudDirOf } from '../local/fleet/layout.ts';
 import type { FleetOptions } from './options.ts';
-import { printable, progress } from './output.ts';
+import { progress } from './output.ts';
 
 async function clientFor({ dir, fleet }: FleetOptions): Promise<OperatorClient> {
   if (fleet) return (await import('./stack.ts')).connectToStack(fleet);
@@ -42,12 +42,5 @@ export async function chooseCluster(operator: OperatorClient, named: string | un
 /** Asks only on a terminal, and throws unless the answer is yes. */
 export async function confirm(question: string, { yes }: { readonly yes?: boolean }): Promise<void> {
   if (yes || !process.stdin.isTTY) return;
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  // Ctrl-C and Ctrl-D close the prompt without an answer.
-  const answer = await new Promise<string>((resolve) => {
-    terminal.once('close', () => resolve(''));
-    terminal.question(`${printable(question)} [y/N] `).then(resolve, () => resolve(''));
-  });
-  terminal.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new InputError('Cancelled. Nothing was changed.');
+  if (!(await askYesOrNo(printable(question)))) throw new InputError('Cancelled. Nothing was changed.');
 }

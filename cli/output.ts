@@ -1,14 +1,5 @@
 // All that the operator's commands print goes through here, so that no text can steer the terminal.
-
-/** Control characters, and those that reorder the text around them. */
-const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
-
-const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-
-/** Keeps line breaks. The escapes are JSON's, so JSON stays valid and means the same. */
-export function printable(text: string): string {
-  return text.replace(UNSAFE, (character) => (character === '\n' ? character : escaped(character)));
-}
+import { printable, printableLine } from '../lib/runtime/terminal.ts';
 
 /** A command's result, on standard output. */
 export function print(text: string): void {
@@ -40,7 +31,7 @@ export function printJson(value: unknown): void {
 }
 
 export function table(header: readonly string[], rows: readonly (readonly (string | number)[])[]): string {
-  const lines = [header, ...rows].map((row) => row.map((cell) => String(cell).replace(UNSAFE, escaped) || '-'));
+  const lines = [header, ...rows].map((row) => row.map((cell) => printableLine(String(cell)) || '-'));
   const widths = header.map((_, column) =>
     lines.reduce((width, line) => Math.max(width, line[column]?.length ?? 0), 0),
   );

@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { nodeCommands } from '../edge-agent/command.ts';
 import { networkCommand } from '../edge-agent/network/commands/index.ts';
+import { printable } from '../lib/runtime/terminal.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { addonsCommand } from './addons.ts';
 import { clusterCommand } from './cluster.ts';
@@ -12,7 +13,6 @@ import { keysCommand } from './keys.ts';
 import { monitoringCommand } from './monitoring.ts';
 import { fleetNetworkCommand } from './network.ts';
 import { nodeCommand } from './node.ts';
-import { printable } from './output.ts';
 import { poolCommand } from './pool.ts';
 import { releaseCommand } from './release.ts';
 import { rolloutCommand } from './rollout.ts';

@@ -1,12 +1,13 @@
 // Carries out `rockpool doctor`.
 import { resolve } from 'node:path';
 import type { DoctorVerdict } from '../../lib/protocol/notes/doctor.ts';
+import { printable, printableLine } from '../../lib/runtime/terminal.ts';
 import { thisHost } from '../install/host.ts';
 import { devNodeConfig } from './dev-node.ts';
 import { gather } from './evidence.ts';
 import { examine } from './examine.ts';
 import { sectionOf } from './finding.ts';
-import { escaped, reportOf } from './report.ts';
+import { reportOf } from './report.ts';
 
 export interface DoctorOptions {
   readonly config: string;
@@ -18,7 +19,7 @@ export interface DoctorOptions {
 }
 
 function jsonOf(value: object): string {
-  return JSON.stringify(value, undefined, 2).split('\n').map(escaped).join('\n');
+  return printable(JSON.stringify(value, undefined, 2));
 }
 
 export async function doctor({ config, dir, node, json, bundle, note }: DoctorOptions): Promise<DoctorVerdict> {
@@ -30,9 +31,9 @@ export async function doctor({ config, dir, node, json, bundle, note }: DoctorOp
     const { writeBundle } = await import('./bundle/bundle.ts');
     const { path, warning } = await writeBundle(evidence, diagnosis, bundle === true ? undefined : bundle);
     process.stderr.write(
-      `${escaped(`Wrote ${path}. It has names, addresses and logs, so look before you send it.`)}\n`,
+      `${printableLine(`Wrote ${path}. It has names, addresses and logs, so look before you send it.`)}\n`,
     );
-    if (warning) process.stderr.write(`${escaped(warning)}\n`);
+    if (warning) process.stderr.write(`${printableLine(warning)}\n`);
   }
   return diagnosis.verdict;
 }

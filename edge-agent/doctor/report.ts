@@ -1,4 +1,6 @@
 // A diagnosis as people read it.
+
+import { printableLine } from '../../lib/runtime/terminal.ts';
 import { counted, type Diagnosis, type Finding } from './finding.ts';
 
 const MARKS: Readonly<Record<Finding['outcome'], string>> = {
@@ -9,12 +11,6 @@ const MARKS: Readonly<Record<Finding['outcome'], string>> = {
   unknown: 'UNKNOWN',
 };
 const [MARK_WIDTH, CHECK_WIDTH] = [9, 14];
-
-/** Names come from pods, and must not steer the terminal. The escapes are JSON's. */
-export function escaped(line: string): string {
-  const code = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return line.replace(/[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu, code);
-}
 
 function conclusionOf({ node = 'this node', verdict, findings }: Diagnosis): string {
   const having = (wanted: Finding['outcome']) => findings.filter(({ outcome }) => outcome === wanted);
@@ -49,5 +45,5 @@ export function reportOf(diagnosis: Diagnosis): string {
         ...(echoes.length > 0 ? [labelled('unknown', '', `So these were not checked: ${echoes.join(', ')}`)] : []),
       ];
     });
-  return [...lines, '', conclusionOf(diagnosis)].map(escaped).join('\n');
+  return [...lines, '', conclusionOf(diagnosis)].map(printableLine).join('\n');
 }

@@ -2,9 +2,9 @@
 import { execFile } from 'node:child_process';
 import { hostname } from 'node:os';
 import { dirname } from 'node:path';
-import { createInterface } from 'node:readline';
 import { codeOf, InputError } from '../../lib/runtime/errors.ts';
 import { programPath } from '../../lib/runtime/programs.ts';
+import { askYesOrNo } from '../../lib/runtime/terminal.ts';
 import { type Layout, layoutUnder } from './layout.ts';
 
 export type Command = readonly [program: string, ...args: string[]];
@@ -60,14 +60,7 @@ export function runCommand(
 }
 
 async function ask(question: string): Promise<boolean> {
-  if (!process.stdin.isTTY) return true;
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  // Ctrl-C and Ctrl-D close the prompt without an answer.
-  const answer = await new Promise<string>((resolve) => {
-    terminal.once('close', () => resolve('')).question(`${question} [y/N] `, resolve);
-  });
-  terminal.close();
-  return /^y(es)?$/i.test(answer.trim());
+  return !process.stdin.isTTY || askYesOrNo(question);
 }
 
 export function thisHost(): Host {

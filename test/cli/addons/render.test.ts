@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { asYaml, fieldChanges } from '../../../cli/addons/masking.ts';
-import { printable } from '../../../cli/output.ts';
+import { printable } from '../../../lib/runtime/terminal.ts';
 import { configMap, object, placeholder } from '../../cluster-agent/manager/test-cluster.ts';
 import { testFolder } from '../../support/releases.ts';
 import { runCli } from '../run-cli.ts';
