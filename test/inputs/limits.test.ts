@@ -30,7 +30,7 @@ const ROWS: Readonly<Record<string, string>> = {
   'Enrolments a second': 'cdk/settings.ts ENROLMENTS_PER_SECOND',
   'Nodes in a pool': 'lib/protocol/names.ts MAX_POOL_SIZE',
   'Labels on a pool or a cluster': 'lib/operator/api.ts MAX_LABELS',
-  'Uses of a join token': 'lib/operator/api.ts MAX_TOKEN_USES',
+  'Uses of a join token': 'lib/operator/tokens.ts MAX_TOKEN_USES',
   'Resources that a cluster adds to its feed': 'lib/operator/clusters.ts MAX_ADDED_RESOURCES',
   "A cluster's values and settings": 'lib/operator/values.ts cluster',
   "A pool's values": 'lib/operator/values.ts pool',

@@ -44,7 +44,7 @@ const KINDS: readonly Kind[] = [
       'current-context: 1.30\ncontexts:\n- name: 1.30\n  context: {cluster: 1.30, user: u}\n' +
       'clusters:\n- name: 1.30\n  cluster:\n    server: https://a\n    certificate-authority: ca\n' +
       'users:\n- name: u\n  user:\n    token: 1.30\n',
-    read: (path) => readContext(path, undefined),
+    read: (path) => readContext([path], undefined),
     gives: '"token":"1.30"',
     slip: ['certificate-authority', 'certificate_authority'],
   },

@@ -41,6 +41,7 @@ export class Box {
   /** Called with each version just after the launcher has chosen it. */
   onStart: (version: string) => unknown = () => {};
   #joined = '';
+  #peers: Peers | undefined;
   #power: { readonly scope: Scope; readonly life: Promise<void> } | undefined;
 
   constructor(
@@ -50,6 +51,10 @@ export class Box {
     private readonly site: Site,
   ) {
     this.keys = [site.cloud.key.publicKey];
+  }
+
+  get peersInSight(): number {
+    return this.#peers?.live.length ?? 0;
   }
 
   /** Leaves what `join` does. */
@@ -131,6 +136,7 @@ export class Box {
     const seeds = site.boxes.map(({ port }) => ({ host: '127.0.0.1', port }));
     const lan = { host: '127.0.0.1', port: this.port, broadcast: false, seeds };
     const peers = new Peers({ lan, device: node, identity, membership, timing: () => TIMING, log });
+    this.#peers = peers;
     const standing: { role: Role } = { role: 'follower' };
     const reporter = Object.assign(new EventEmitter(), standing);
     const session = {

@@ -20,6 +20,14 @@ async function reach(boxes: Box | readonly Box[], note: Partial<Record<keyof Upg
   }
 }
 
+/** A leader does not wait for followers that it has yet to meet. */
+async function meet(boxes: readonly Box[]): Promise<void> {
+  await vi.waitFor(
+    () => expect(boxes.map((box) => box.peersInSight)).toEqual(boxes.map(() => boxes.length - 1)),
+    90_000,
+  );
+}
+
 async function reboot(box: Box): Promise<void> {
   await box.powerOff();
   box.powerOn();
@@ -33,7 +41,7 @@ describe.runIf(process.platform === 'linux').concurrent('a pool', () => {
     await using site = await Site.create(['a', 'b', 'c', 'dead']);
     const [alive, dead] = [site.boxes.slice(0, 3), site.box('dead')];
     for (const box of alive) box.powerOn();
-    await reach(alive, { running: JOINED });
+    await meet(alive);
     site.box('b').hasUplink = false;
     site.cloud.assign({ current: site.cloud.release(NEW, { files: bulk() }) });
     await reach(alive, upgraded);
@@ -47,6 +55,7 @@ describe.runIf(process.platform === 'linux').concurrent('a pool', () => {
     await using site = await Site.create(['a', 'b', 'c']);
     site.defects[NEW] = 'crashes';
     site.powerOn();
+    await meet(site.boxes);
     const offer = { current: site.cloud.release(NEW) };
     site.cloud.assign(offer);
     const failed = { running: JOINED, wanted: NEW, phase: 'failed', reason: 'it exited with status 1' };
