@@ -40,6 +40,7 @@ async function bench(orders: Orders, signal: AbortSignal): Promise<number> {
 
 // What is measured talks only to loopback. With this set, each Node.js process would first parse some 280 certificates.
 delete process.env.NODE_EXTRA_CA_CERTS;
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 await runProgram(async (signal) => {
   try {

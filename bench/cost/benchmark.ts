@@ -17,7 +17,6 @@ const SCENARIOS: readonly Scenario[] = [
 export const costBenchmark: KernelBenchmark = {
   summary: "AWS's monthly bill for three fleets, from counted operations and list prices",
   async run(run) {
-    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
     run.progress('Counting what three fleets do, for about three minutes');
     const bills = (await Promise.all(SCENARIOS.map((scenario) => measureUsage(scenario, run)))).map(billFor);
     return {

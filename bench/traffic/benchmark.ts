@@ -12,9 +12,10 @@ function benchmarkOf(summary: string, check: typeof checkBytes): Benchmark {
     summary,
     nodes: { usual: TARGET_NODES, least: 1 },
     async run(run) {
-      const traffic = await withStage(run, { scale: REFERENCE, tidy: false }, measureTraffic);
+      // First, since the controllers are busy with the workload's remains for minutes after it.
       run.progress('Timing requests that are passed through');
       const passThrough = await measurePassThrough(await untilWhole(run.fleet, run.signal), run.signal);
+      const traffic = await withStage(run, { scale: REFERENCE, tidy: false }, measureTraffic);
       const figures: RunFigures = { ...traffic, passThrough };
       return { figures, text: describeTraffic(figures), checks: [...check(figures), ...checkReplicas(figures)] };
     },
