@@ -172,6 +172,8 @@ export class FeedSync {
         this.#restartAt = entry.seq;
         return;
       }
+      // Followers check it for themselves, so they need not wait until it has been applied here.
+      if (role() === 'leader' || role() === 'doubting') peers.broadcast({ type: 'entry' }, entry.sealed);
       try {
         replica.apply(entry);
       } catch (error) {
@@ -179,7 +181,6 @@ export class FeedSync {
         return;
       }
       this.#server.remember(entry);
-      if (role() === 'leader' || role() === 'doubting') peers.broadcast({ type: 'entry' }, entry.sealed);
     }
   }
 

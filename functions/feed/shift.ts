@@ -13,7 +13,7 @@ import { RelievedError, ShiftLease } from './shift-lease.ts';
 import { FeedWriter, type ShiftContext } from './writer.ts';
 
 /** Entries are at least this far apart, so that rapid changes share a message and its signature. */
-const ENTRY_INTERVAL_MS = 250;
+const ENTRY_INTERVAL_MS = 200;
 /** A lone change waits this long for those that it causes, such as a Service's slice. */
 const GATHER_MS = 25;
 

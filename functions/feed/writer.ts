@@ -1,6 +1,7 @@
 // Turns what a shift observes into entries: each is written to the log, and then published once.
 import type { KeyObject } from 'node:crypto';
-import { compareVersions } from '../../lib/kube/object.ts';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
+import { compareVersions, type KubeObject } from '../../lib/kube/object.ts';
 import { ProtocolError } from '../../lib/protocol/envelope.ts';
 import { ChangeEncoder } from '../../lib/protocol/feed/changes.ts';
 import { applyEntry, type Entry, openEntry, sealEntry } from '../../lib/protocol/feed/entry.ts';
@@ -18,6 +19,8 @@ import { fingerprintOf, type ShiftLease } from './shift-lease.ts';
 /** Of objects in one entry, which bounds what an agent does without a pause. */
 const ENTRY_BYTES = 1024 * 1024;
 const REPLAY_PAGE = 500;
+/** An invocation may carry other clusters' feeds, which must go on while this one loads. */
+const OBJECTS_AT_ONCE = 10;
 
 export interface ShiftContext {
   readonly platform: Platform;
@@ -42,6 +45,7 @@ export class FeedWriter implements Snapshot {
   readonly state: FeedState;
   entry: Entry;
   readonly #encoder: ChangeEncoder;
+  #learnt = 0;
 
   private constructor(
     private readonly context: ShiftContext,
@@ -50,9 +54,14 @@ export class FeedWriter implements Snapshot {
     this.state = state;
     this.entry = entry;
     this.#encoder = new ChangeEncoder((collection, key) => state.collection(collection).objects.get(key));
-    for (const [collection, { objects }] of state.collections.entries()) {
-      for (const object of objects.values()) this.#encoder.learn(collection, object);
+  }
+
+  static async #over(context: ShiftContext, snapshot: Snapshot): Promise<FeedWriter> {
+    const writer = new FeedWriter(context, snapshot);
+    for (const [collection, { objects }] of snapshot.state.collections.entries()) {
+      for (const object of objects.values()) await writer.#learn(collection, object);
     }
+    return writer;
   }
 
   /** Goes on from the checkpoint and the log. Returns undefined if they do not lead to the log's end. */
@@ -61,7 +70,7 @@ export class FeedWriter implements Snapshot {
     try {
       const snapshot = await decodeSnapshot(await readBlob(context, checkpoint.blob), context.key);
       if (fingerprintOf(snapshot.state.resources) !== fingerprintOf(context.cluster.resources)) return undefined;
-      const writer = new FeedWriter(context, snapshot);
+      const writer = await FeedWriter.#over(context, snapshot);
       const lastSeq = await context.log.lastSeq();
       await writer.#replay();
       if (writer.entry.seq < lastSeq) throw new ProtocolError(`the log lacks entry ${writer.entry.seq + 1}`);
@@ -87,7 +96,7 @@ export class FeedWriter implements Snapshot {
       const entry = sealEntry({ seq, time: platform.now(), digest, changes: undefined, relisted: [] }, key);
       await lease.read();
       if (!(await log.append(entry))) continue;
-      const writer = new FeedWriter(context, { state, entry });
+      const writer = await FeedWriter.#over(context, { state, entry });
       const head = { seq, digest, confirmedAt: listedAt };
       await lease.record({ checkpoint: await writer.checkpoint(), head, cursors: undefined, error: undefined });
       await writer.#announce();
@@ -156,6 +165,11 @@ export class FeedWriter implements Snapshot {
     return compareVersions(object.resourceVersion, this.state.collection(collection).version) > 0;
   }
 
+  async #learn(collection: number, object: KubeObject): Promise<void> {
+    this.#encoder.learn(collection, object);
+    if (++this.#learnt % OBJECTS_AT_ONCE === 0) await yieldToEventLoop();
+  }
+
   async #replay(): Promise<Entry[]> {
     const entries: Entry[] = [];
     for (;;) {
@@ -163,9 +177,10 @@ export class FeedWriter implements Snapshot {
       for (const logged of page) {
         const sealed = Buffer.isBuffer(logged.entry) ? logged.entry : await readBlob(this.context, logged.entry);
         const entry = openEntry(sealed, this.context.key);
-        for (const { collection, object } of applyEntry(this.state, entry)) this.#encoder.learn(collection, object);
+        const applied = applyEntry(this.state, entry);
         this.entry = entry;
         entries.push(entry);
+        for (const { collection, object } of applied) await this.#learn(collection, object);
       }
       if (page.length < REPLAY_PAGE) return entries;
     }
