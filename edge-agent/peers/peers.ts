@@ -2,7 +2,7 @@
 import { EventEmitter } from 'node:events';
 import { type ConnectionOptions, createServer, type TLSSocket, type TlsOptions } from 'node:tls';
 import { dialDirectly, dialTls, type Endpoint } from '../../lib/net/dial.ts';
-import { listen } from '../../lib/net/listen.ts';
+import { listen, NO_AUTHORITIES } from '../../lib/net/listen.ts';
 import type { Received } from '../../lib/protocol/envelope.ts';
 import { MAX_POOL_SIZE } from '../../lib/protocol/names.ts';
 import { keysOf, type Member } from '../../lib/protocol/roster.ts';
@@ -32,7 +32,7 @@ const HANDSHAKE_MS = 5000;
 const MAX_DIALS = 2 * MAX_POOL_SIZE;
 
 // Certificates are only a vehicle for keys, which are checked against the roster. So no date or authority matters.
-const ANY_CERTIFICATE = { rejectUnauthorized: false, minVersion: 'TLSv1.3' } as const;
+const ANY_CERTIFICATE = { ...NO_AUTHORITIES, rejectUnauthorized: false, minVersion: 'TLSv1.3' } as const;
 
 export class Peers extends EventEmitter<{ found: [Peer]; message: [Received<PeerMessage>, Peer] }> {
   /** When a peer is found or lost, or says something new of itself. */

@@ -5,7 +5,7 @@ import type { Duplex } from 'node:stream';
 import { badRequest, StatusError } from '../../lib/kube/status.ts';
 import type { Endpoint } from '../../lib/net/dial.ts';
 import { TooLargeError } from '../../lib/net/http.ts';
-import { limitPerAddress, listen } from '../../lib/net/listen.ts';
+import { limitPerAddress, listen, NO_AUTHORITIES } from '../../lib/net/listen.ts';
 import type { Credential } from '../../lib/pki/certificates.ts';
 import { messageOf } from '../../lib/runtime/errors.ts';
 import type { Logger } from '../../lib/runtime/log.ts';
@@ -102,6 +102,7 @@ export async function startProxy(
 ): Promise<Listener> {
   const { cert, key } = credential ?? {};
   const options = {
+    ...NO_AUTHORITIES,
     cert,
     key,
     keepAliveTimeout: KEEP_ALIVE_MS,
@@ -122,7 +123,7 @@ export async function startProxy(
   });
   await listen(server, endpoint, "the node's clients (listen.port)");
   return {
-    present: (next) => server.setSecureContext({ cert: next.cert, key: next.key }),
+    present: (next) => server.setSecureContext({ ...NO_AUTHORITIES, cert: next.cert, key: next.key }),
     [Symbol.dispose](): void {
       server.close().closeAllConnections();
       for (const client of upgraded) client.destroy();

@@ -7,6 +7,9 @@ import type { Endpoint } from './dial.ts';
 /** A whole fleet may connect at once, and beyond Node's 511 each would wait a second or more to try again. */
 const BACKLOG = 4096;
 
+/** For TLS that checks no authority. Without it, Node.js parses all the public ones, which takes 40 ms. */
+export const NO_AUTHORITIES: { readonly ca: string[] } = { ca: [] };
+
 const REASONS: Readonly<Record<string, string>> = {
   EADDRINUSE: 'the port is in use. Stop what holds it, or choose another port',
   EADDRNOTAVAIL: 'this machine has no such address. Choose one that it has',

@@ -14,6 +14,9 @@ import { notFound, type Source } from './source.ts';
 import type { Sources } from './sources.ts';
 import { View } from './view.ts';
 
+/** A list is written this much at a time, since each write that fills the socket's buffer costs a wait. */
+const LIST_BATCH_BYTES = 128 * 1024;
+
 export interface Pipeline {
   readonly exchange: Exchange;
   readonly read: Read;
@@ -85,12 +88,19 @@ export async function answerList(pipeline: Pipeline): Promise<void> {
   const view = new View(lens.stages(), selects);
   const list = await openList(pipeline, view, signal);
   await writePieces(response, [shape.listStart], signal);
-  let separator = '';
-  const meta = await drainList(list, (object) => {
-    const pieces = [separator, ...shape.item(object)];
+  const batch: (string | Buffer)[] = [];
+  let [separator, batchBytes] = ['', 0];
+  const flush = (): Promise<void> => {
+    batchBytes = 0;
+    return writePieces(response, batch.splice(0), signal);
+  };
+  const meta = await drainList(list, async (object) => {
+    batch.push(separator, ...shape.item(object));
     separator = ',';
-    return writePieces(response, pieces, signal);
+    batchBytes += object.json.length;
+    if (batchBytes >= LIST_BATCH_BYTES) await flush();
   });
+  await flush();
   if (view.hasAltered) await ledger.noteAltered(client);
   else if (!read.continued) ledger.notePlain(client);
   ledger.noteEnd(client, meta.resourceVersion, view.signature);
