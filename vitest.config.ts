@@ -19,6 +19,15 @@ const CORE = [
   'test/cluster-agent/manager/objects.cluster.test.ts',
 ];
 
+/** Each repeats one story with a fault at every step, which takes too long for `npm test`. */
+const EXHAUSTIVE = [
+  'test/edge-agent/cache/damage.test.ts',
+  'test/edge-agent/cache/kills.test.ts',
+  'test/edge-agent/install/undo.test.ts',
+  'test/functions/operator/removal.test.ts',
+  'test/functions/rollouts/deaths.test.ts',
+];
+
 /** A mocked module would miss the modules that were loaded before it, and outlast its file. */
 const mocking = readdirSync(join(import.meta.dirname, 'test'), { recursive: true, encoding: 'utf8' })
   .map((name) => join('test', name))
@@ -53,12 +62,13 @@ export default defineConfig({
           ...withoutCluster,
           name: 'unit',
           include: [ALL],
-          exclude: [NEEDS_CLUSTER, ...mocking],
+          exclude: [NEEDS_CLUSTER, ...mocking, ...EXHAUSTIVE],
           isolate: false,
           setupFiles: 'test/support/tidy.ts',
         },
       },
-      { test: { ...withoutCluster, name: 'mocked', include: mocking } },
+      { test: { ...withoutCluster, name: 'mocked', include: mocking, exclude: EXHAUSTIVE } },
+      { test: { ...withoutCluster, name: 'exhaustive', include: EXHAUSTIVE, testTimeout: 600_000 } },
       { test: { ...withCluster, name: 'core', include: CORE } },
       {
         test: {
