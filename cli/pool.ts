@@ -19,8 +19,11 @@ import {
 } from './options.ts';
 import { fittedTable, labelsText, note, print, printJson } from './output.ts';
 import type { ApplyOptions } from './pool/apply.ts';
+import { switchedOffIn } from './pool/losses.ts';
 import { type SpecOptions, specOf, withSpecOptions } from './pool/options.ts';
 import { usageCommand } from './pool/usage.ts';
+
+type SetOptions = SpecOptions & { readonly removeLabel?: string[]; readonly yes?: boolean };
 
 function selector(text: string, earlier: readonly LabelRequirement[] = []): LabelRequirement[] {
   try {
@@ -54,13 +57,15 @@ async function show(options: ListOptions & { selector?: LabelRequirement[] }): P
   print(fittedTable([...header, 'LABELS'], rows));
 }
 
-async function set(name: string, options: SpecOptions & { removeLabel?: string[] }, command: Command): Promise<void> {
+async function set(name: string, options: SetOptions, command: Command): Promise<void> {
   const { label, removeLabel } = options;
   if ([label, removeLabel, ...Object.values(specOf(options).settings ?? {})].every((given) => given === undefined)) {
     command.error('error: give --label, --remove-label or a setting to change.');
   }
   using operator = await connect(options);
   const cluster = await chooseCluster(operator, options.cluster);
+  const losses = switchedOffIn(specOf(options));
+  if (losses.length > 0) await confirm(`Switch off ${losses.join(' and ')} in pool "${cluster}/${name}"?`, options);
   const labels = { ...Object.fromEntries((removeLabel ?? []).map((key) => [key, null])), ...label };
   const { outcome } = await operator.patchPool({ cluster, name, ...specOf(options), labels });
   print(`pool ${cluster}/${name} ${outcome}`);
@@ -99,6 +104,7 @@ export function poolCommand(): Command {
     ),
   )
     .option('--remove-label <key>', 'remove a label (repeatable)', list)
+    .option(...YES_OPTION)
     .action(set);
   forFleet(
     pool.command('apply'),
@@ -108,6 +114,7 @@ export function poolCommand(): Command {
     .requiredOption('-f, --file <file>', 'YAML or JSON', nonEmpty)
     .option('--cluster <name>', 'the cluster of pools for which the file names none', nonEmpty)
     .option('--dry-run', 'show what would change, and change nothing')
+    .option(...YES_OPTION)
     .action(async (options: ApplyOptions) => {
       using operator = await connect(options);
       await (await import('./pool/apply.ts')).applyPools(operator, options);

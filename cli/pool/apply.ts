@@ -4,21 +4,25 @@ import type { OperatorClient, PoolAddress } from '../../lib/operator/client.ts';
 import { differences, withDefaults } from '../../lib/operator/pool-spec.ts';
 import type { PoolView } from '../../lib/operator/pools.ts';
 import { InputError, messageOf } from '../../lib/runtime/errors.ts';
+import { confirm } from '../fleet.ts';
 import type { ClusterOptions } from '../options.ts';
-import { print } from '../output.ts';
+import { note, print } from '../output.ts';
 import { type DeclaredPool, readPoolsFile } from './file.ts';
+import { lostBetween } from './losses.ts';
 
 const BATCH_SIZE = 8;
 
 export interface ApplyOptions extends ClusterOptions {
   readonly file: string;
   readonly dryRun?: boolean;
+  readonly yes?: boolean;
 }
 
 interface Step {
   readonly pool: DeclaredPool;
   readonly outcome: Outcome;
   readonly changes: readonly string[];
+  readonly losses: readonly string[];
 }
 
 const nameOf = ({ cluster, name }: PoolAddress): string => `${cluster}/${name}`;
@@ -29,15 +33,23 @@ function stepFor(pool: DeclaredPool, current: PoolView | undefined): Step {
   }
   const changes = differences(current ?? withDefaults({}), pool);
   const outcome = current?.phase !== 'active' ? 'created' : changes.length > 0 ? 'changed' : 'unchanged';
-  return { pool, outcome, changes };
+  return { pool, outcome, changes, losses: current ? lostBetween(current, pool) : [] };
 }
 
-export async function applyPools(operator: OperatorClient, { file, cluster, dryRun }: ApplyOptions): Promise<void> {
+async function confirmLosses(steps: readonly Step[], options: ApplyOptions): Promise<void> {
+  const losing = steps.filter(({ losses }) => losses.length > 0);
+  for (const { pool, losses } of losing) note(`The file switches off ${losses.join(' and ')} in pool ${nameOf(pool)}.`);
+  if (losing.length > 0) await confirm('Apply it?', options);
+}
+
+export async function applyPools(operator: OperatorClient, options: ApplyOptions): Promise<void> {
+  const { file, cluster, dryRun } = options;
   const clusters = (await operator.listClusters()).filter(({ phase }) => phase !== 'removing').map(({ name }) => name);
   const declared = await readPoolsFile(file, clusters, cluster);
   const existing = new Map((await operator.listPools()).map((pool) => [nameOf(pool), pool]));
   const steps = declared.map((pool) => stepFor(pool, existing.get(nameOf(pool))));
   const suffix = dryRun ? ' (dry run)' : '';
+  if (!dryRun) await confirmLosses(steps, options);
 
   for (let start = 0; start < steps.length; start += BATCH_SIZE) {
     const batch = steps.slice(start, start + BATCH_SIZE);

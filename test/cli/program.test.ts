@@ -16,7 +16,8 @@ function examplesOf(command: Command): string[][] {
   return commandLinesIn(section.replace(/^\S.*$/gm, ''));
 }
 
-const DESTRUCTIVE = /(remove|revoke|abort|reset|disable|disconnect|publish|keys rotate|values (set|unset|apply))$/;
+const DESTRUCTIVE =
+  /(remove|revoke|abort|reset|disable|disconnect|publish|keys rotate|pool (set|apply)|values (set|unset|apply))$/;
 
 describe.each(leavesOf(createProgram()).map((command) => [pathOf(command), command] as const))(
   '%s',
