@@ -43,10 +43,9 @@ export async function sightNodes(
   names: readonly string[],
   takenAt: number,
   signal: AbortSignal,
-  atOnce = 8,
 ): Promise<Sightings> {
   const byName = new Map<string, Sighting>();
-  await forEachLimited(names, atOnce, async (name) => {
+  await forEachLimited(names, 8, async (name) => {
     const node = await client.find(`${NODES_PATH}/${name}`, nodeSchema, { signal });
     // One after the other, since each request that is under way takes a connection, and so a handshake.
     if (node)

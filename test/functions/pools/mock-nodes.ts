@@ -17,6 +17,8 @@ export class MockNodes {
   /** When a kubelet last renewed its Lease. Those that are not here have just done so. */
   readonly silentSince = new Map<string, number>();
   down = false;
+  /** The node whose requests fail. */
+  failsFor: string | undefined;
 
   constructor(
     private readonly names: readonly string[],
@@ -33,7 +35,8 @@ export class MockNodes {
     const server = createServer(MOCK_CREDENTIAL, async (request, response) => {
       await text(request);
       const body = this.#answer(request);
-      response.writeHead(this.down ? 503 : body ? 200 : 404).end(JSON.stringify(body));
+      const fails = this.down || (this.failsFor && request.url?.endsWith(`/${this.failsFor}`));
+      response.writeHead(fails ? 503 : body ? 200 : 404).end(JSON.stringify(body));
     });
     const port = await listen(server, { host: '127.0.0.1', port: 0 }, 'a mock API server');
     onTestFinished(() => server.close().closeAllConnections());
