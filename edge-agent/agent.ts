@@ -77,15 +77,18 @@ async function serve(footing: Footing, signal: AbortSignal): Promise<void> {
     ? await PodDoor.load({ listen: { ...listen, podAddress }, stateDir, services, pods, upstream, store })
     : undefined;
   const filters = new Filters({ node, roster, rosterChanged, services, replica, site, outbox, door }, signal);
-  const settled = warmUpReplica(freshness, upstream, timing(), signal);
+  const { pulsed, settled } = warmUpReplica(freshness, upstream, timing(), signal);
   const hasInputs = (): boolean => services.objects !== undefined && (!door || door.open !== undefined);
-  const warm = settled.then(() =>
-    warmUp(hasInputs, [services.changed, door?.changed], upstream, timing().reply, signal),
-  );
+  const warm = pulsed.then(async () => {
+    // With no Services at all, they come with the replica or are listed once that has had its chance.
+    if (!services.objects) await settled;
+    await warmUp(hasInputs, [services.changed, door?.changed], upstream, timing().reply, signal);
+  });
 
   const upkeep = new Upkeep({ ...memory, upstream, timing });
   const network = new NetworkSwitch(config);
-  const parts = { ...memory, node, upstream, upkeep, freshness, feedWait, filters, pods, network, warm, timing, log };
+  const waits = { warm, settled, feedWait };
+  const parts = { ...memory, ...waits, node, upstream, upkeep, freshness, filters, pods, network, timing, log };
   const [writes, documents, reads] = [new Writes(parts), new Documents(parts), new Reads(parts)];
   const vitals = (): Vitals => ({
     alive: lease.isAlive,

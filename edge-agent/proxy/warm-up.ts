@@ -19,13 +19,22 @@ export async function warmUp(
   await changed.until(() => isWarm() || upstream.isInDoubt(KUBELET), scope.signal, longestMs);
 }
 
-/** A node that has had its pulse, and is fetching what that names, gets longer: a snapshot takes seconds. */
-export async function warmUpReplica(
+export interface ReplicaWarmth {
+  /** The replica is fresh, or a first pulse has had time to come. */
+  readonly pulsed: Promise<void>;
+  /** A node that has had its pulse, and is fetching what that names, gets longer: a snapshot takes seconds. */
+  readonly settled: Promise<void>;
+}
+
+export function warmUpReplica(
   freshness: Pick<Freshness, 'isFresh' | 'isCatchingUp' | 'changed'>,
   upstream: Upstream,
   { reply, report }: Timing,
   signal: AbortSignal,
-): Promise<void> {
-  await warmUp(() => freshness.isFresh, [freshness.changed], upstream, reply, signal);
-  await warmUp(() => !freshness.isCatchingUp, [freshness.changed], upstream, 2 * report - reply, signal);
+): ReplicaWarmth {
+  const pulsed = warmUp(() => freshness.isFresh, [freshness.changed], upstream, reply, signal);
+  const settled = pulsed.then(() =>
+    warmUp(() => !freshness.isCatchingUp, [freshness.changed], upstream, 2 * report - reply, signal),
+  );
+  return { pulsed, settled };
 }

@@ -17,3 +17,8 @@ export function lapOf({ verb, initial, currency, timeoutSeconds = 0 }: Read, { g
   if (verb !== 'watch' || initial !== 'none' || !('version' in currency)) return undefined;
   return ms >= grace && ms <= LONGEST_RUN_MS / 2 ? { after: currency.version, ms } : undefined;
 }
+
+/** A watch that was refused or broke off is no lap, or repeating it would keep a right alive. Timers may fire early. */
+export function hasRunItsTime({ ms }: Lap, lastedMs: number): boolean {
+  return lastedMs >= 0.95 * ms;
+}

@@ -31,7 +31,8 @@ class LongWatch {
     readonly response: HttpResponse,
     /** Aborting it closes the watch. */
     readonly life: Scope,
-    readonly endsAt: number,
+    /** No lap may last beyond this. */
+    public endsAt: number,
     /** Where its client would go on from. */
     public cursor: string,
   ) {
@@ -79,10 +80,21 @@ export class LongWatches {
   /** Those that are between two laps, by who asked what, and their cursor. */
   readonly #resting = new Map<string, { readonly watch: LongWatch; readonly timer: NodeJS.Timeout }>();
 
+  /** All that are open, with whose credential. */
+  readonly #owners = new Map<LongWatch, string>();
+
   constructor(private readonly timing: () => Timing) {}
 
   /** For reads that `parseRead` takes. All but laps go to `send` as they are. */
-  transport(caller: Caller, send: Transport): Transport {
+  transport(caller: Caller, upstream: Transport): Transport {
+    const owner = credentialOf(caller);
+    // After any refusal the caller's rights may have changed, so each of its next laps is put to the API server.
+    const send: Transport = async (request) => {
+      const response = await upstream(request);
+      if (response.status === 401 || response.status === 403)
+        for (const [watch, whose] of this.#owners) if (whose === owner) watch.endsAt = 0;
+      return response;
+    };
     return async (request) => {
       const { pathname, searchParams } = new URL(request.path, 'https://agent');
       const { accept, 'user-agent': userAgent } = request.headers ?? {};
@@ -93,15 +105,15 @@ export class LongWatches {
 
       request.signal.throwIfAborted();
       const path = runPath(pathname, read, searchParams);
-      const run = JSON.stringify([credentialOf(caller), userAgent, accept, path]);
+      const run = JSON.stringify([owner, userAgent, accept, path]);
       const rested = this.#take(run + lap.after);
       if (rested?.isOpen && monotonicNow() + lap.ms <= rested.endsAt) return this.#lend(rested, run, lap, request);
       rested?.life.abort();
-      return this.#open(send, { ...request, path: `${path}&resourceVersion=${lap.after}` }, run, lap);
+      return this.#open(send, { ...request, path: `${path}&resourceVersion=${lap.after}` }, owner, run, lap);
     };
   }
 
-  async #open(send: Transport, request: HttpRequest, run: string, lap: Lap): Promise<HttpResponse> {
+  async #open(send: Transport, request: HttpRequest, owner: string, run: string, lap: Lap): Promise<HttpResponse> {
     const life = new Scope();
     const endsAt = monotonicNow() + LONGEST_RUN_MS;
     const close = (): void => life.abort(request.signal.reason);
@@ -111,7 +123,10 @@ export class LongWatches {
     if (response.status !== 200) return response;
     request.signal.throwIfAborted();
     request.signal.removeEventListener('abort', close);
-    return this.#lend(new LongWatch(response, life, endsAt, lap.after), run, lap, request);
+    const watch = new LongWatch(response, life, endsAt, lap.after);
+    this.#owners.set(watch, owner);
+    life.signal.addEventListener('abort', () => this.#owners.delete(watch));
+    return this.#lend(watch, run, lap, request);
   }
 
   /** The watch closes with the request, unless the lap has run its time by then. */

@@ -5,7 +5,7 @@ import { isSameResource, qualifiedName, type Resource } from '../../../lib/kube/
 import { StatusError } from '../../../lib/kube/status.ts';
 import type { Transport } from '../../../lib/net/http.ts';
 import type { Timing } from '../../../lib/protocol/timing.ts';
-import { Scope } from '../../../lib/runtime/tasks.ts';
+import { monotonicNow, Scope } from '../../../lib/runtime/tasks.ts';
 import type { Freshness } from '../../cache/freshness.ts';
 import { type Form, onlyNameOf } from '../../cache/holding.ts';
 import type { Replica } from '../../cache/replica.ts';
@@ -19,7 +19,7 @@ import type { Patience, Upstream } from '../upstream.ts';
 import type { Answer } from './answers.ts';
 import { CacheSource, neverRead } from './cache-source.ts';
 import { type Accepted, acceptedForms } from './forms.ts';
-import { lapOf } from './laps.ts';
+import { hasRunItsTime, lapOf } from './laps.ts';
 import { clientKey, type Ledger } from './ledger.ts';
 import { LongWatches } from './long-watches.ts';
 import { answerGet, answerList } from './pipeline.ts';
@@ -43,8 +43,10 @@ export interface ReadsParts extends RecorderParts {
   readonly filters: Filters;
   readonly ledger: Ledger;
   readonly timing: () => Timing;
-  /** Resolves once a starting agent has what pool-scope and filtered reads need, or has waited long enough for it. */
+  /** Resolves once a starting agent has what filters need, or has waited long enough for it. */
   readonly warm: Promise<void>;
+  /** Likewise for a fresh replica, which may take longer. */
+  readonly settled: Promise<void>;
 }
 
 interface Request {
@@ -80,7 +82,10 @@ export class Reads {
     const pooled = this.#poolResource(read);
     const filtered = this.parts.filters.resourceFor(exchange, read);
     if (pooled || filtered) await this.parts.warm;
-    if (pooled && read.currency.kind !== 'latest') await this.parts.feedWait.untilOver(exchange.signal);
+    if (pooled && read.currency.kind !== 'latest') {
+      await this.parts.settled;
+      await this.parts.feedWait.untilOver(exchange.signal);
+    }
     if (pooled && (await this.#fromReplica(parsed, pooled))) return true;
     const shape = filtered && shapeFromObjects(filtered, forms[0]);
     await (shape ? this.#filtered(parsed, filtered, shape) : this.#passedThrough(parsed));
@@ -110,8 +115,9 @@ export class Reads {
       return objects && { form: 'object', kind: resource.kind, objects, version };
     };
     const local = new PoolSource(copy, new CacheSource(holdings, caller.id, 'object'));
+    const startedAt = monotonicNow();
     await this.#pipe(request, this.#sources(exchange, resource, local, baseAt), shape, 'object');
-    if (lap && !exchange.signal.aborted) access.noteLap(caller, action);
+    if (lap && hasRunItsTime(lap, monotonicNow() - startedAt)) access.noteLap(caller, action);
     return true;
   }
 

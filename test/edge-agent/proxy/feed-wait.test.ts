@@ -120,7 +120,7 @@ it.each([
   const { freshness, upstream, signal } = startNode();
   freshness.isCatchingUp = isCatchingUp;
   const released = vi.fn();
-  void warmUpReplica(freshness, upstream, timing, signal).then(released);
+  void warmUpReplica(freshness, upstream, timing, signal).settled.then(released);
   await pass(ms - 1);
   expect(released).not.toHaveBeenCalled();
   await pass(1);

@@ -74,6 +74,18 @@ it('asks the API server again before an hour is up, and passes on its refusal', 
 
 const pod = (credential: string): Caller => ({ kind: 'bearer', id: 'account', credential });
 
+it("puts a caller's next lap to the API server once that has refused it anything, and nobody else's", async () => {
+  const { server, watch } = start();
+  const callers = [pod('own'), pod('other')];
+  const laps = await Promise.all(callers.map((caller) => watch(pathOf(1), caller)));
+  server.status = 403;
+  await watch('/api/v1/namespaces/a/secrets/b', pod('own'));
+  await pass(LAP_MS);
+  await Promise.all(laps.map(({ got }) => got));
+  const next = await Promise.all(callers.map((caller) => watch(pathOf(1), caller)));
+  expect(next.map(({ status }) => status)).toEqual([403, 200]);
+});
+
 it.each([
   ['another token of the same account', pathOf(1), pod('other')],
   ['another version', pathOf(2), pod('own')],
