@@ -86,8 +86,11 @@ export class Trials {
   async #conclude(choice: Choice, signal: AbortSignal): Promise<void> {
     const { stage, program, fallback } = choice;
     if (stage === 'settled' || stage === 'probation') {
-      // The launcher takes an earlier copy in place of one that is damaged or gone.
-      return this.#restOn(program === this.#own ? choice : { stage: 'settled', program: this.#own, fallback });
+      if (program === this.#own) return this.#restOn(choice);
+      // The launcher took this copy in place of a damaged one, which must not come back without a turn once it is mended.
+      const rest = { stage: 'settled', program: this.#own, fallback } as const;
+      await writeChoice(this.parts.launch.releases, rest).catch(() => {});
+      return this.#restOn(rest);
     }
     const trial = await this.#recordOf(program);
     const { version: wanted, attempt } = trial;

@@ -121,6 +121,23 @@ describe.runIf(process.platform === 'linux').concurrent('a node', () => {
     expect([box.starts, site.cloud.served.requests]).toEqual([[JOINED, NEW, JOINED, NEW], 1]);
   });
 
+  it('does not start a mended release outside its window', async () => {
+    await using site = await alone();
+    const { cloud } = site;
+    const [box, offer] = [site.box('a'), { current: cloud.release(NEW) }];
+    cloud.assign(offer, { window: { opensAt: cloud.tick - 1000, closesAt: cloud.tick + 3_600_000 } });
+    await reach(box, upgraded);
+    await box.powerOff();
+    const { program } = await readChoice(box.layout.releases);
+    writeFileSync(join(box.layout.releases, program, 'main.js'), 'damage');
+    cloud.skew = 7_200_000;
+    box.powerOn();
+    await reach(box, { running: JOINED, phase: 'waiting' });
+    await reboot(box);
+    await vi.waitFor(() => expect(box.starts).toHaveLength(4), 90_000);
+    expect(box.starts).toEqual([JOINED, NEW, JOINED, JOINED]);
+  });
+
   it('keeps only the releases that it could still need', async () => {
     await using site = await alone();
     for (const version of ['1.1.0', '1.2.0', '1.3.0']) {
