@@ -23,7 +23,7 @@ import {
 const MOST_ROWS = 20;
 const MOST_NODES = 50;
 
-/** A fleet older than the features does not name them, and all its clusters have pools. */
+/** A cluster whose status names no features is taken to have pools. */
 function has({ features = ['pools'] }: ClusterStatus, feature: Feature): boolean {
   return features.includes(feature);
 }

@@ -27,7 +27,6 @@ const clusterSchema = z.object({
   server: z.string().optional(),
   /** Present if the functions sign in with IAM. Otherwise a secret holds the whole connection. */
   eks: z.object({ ...eksClusterSchema.shape, ca: z.string().optional(), serverName: z.string().optional() }).optional(),
-  /** The default is what a cluster was granted before there was a choice. */
   features: z.array(z.enum(FEATURES)).default(['pools', 'holds']),
   /** Tells this cluster from another at the same address. */
   kubeSystemUid: z.string().optional(),
