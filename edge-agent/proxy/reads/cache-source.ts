@@ -104,8 +104,11 @@ export class CacheSource implements LocalSource {
     };
   }
 
-  async objectsAt(read: Read): Promise<Iterable<KubeObject>> {
-    return [...(await this.#require(read)).rows.values()].map(objectOf);
+  /** It keeps no earlier states, so it has none for a watcher that is behind it. */
+  async objectsAt(read: Read, version: string): Promise<Iterable<KubeObject>> {
+    const { meta, rows } = await this.#require(read);
+    if (compareVersions(version, meta.floor) < 0) throw tooOld(version, meta.floor);
+    return [...rows.values()].map(objectOf);
   }
 
   // biome-ignore lint/correctness/useYield: nothing changes in the cache while it is what serves

@@ -44,8 +44,11 @@ export class PoolSource implements LocalSource {
     return yield* (await this.#newer(read)).list(read, signal);
   }
 
+  /** A watcher that the replica has reached must not be shown what its identity has since listed upstream. */
   async objectsAt(read: Read, version: string, signal: AbortSignal): Promise<Iterable<KubeObject>> {
-    return (await this.#newer(read)).objectsAt(read, version, signal);
+    const isAhead = compareVersions(version, this.replica.versionOf(read) ?? '') > 0;
+    const source: LocalSource = isAhead ? await this.#newer(read) : this.replica;
+    return source.objectsAt(read, version, signal);
   }
 
   /** Only the replica can move on without the API server, and a watcher that is ahead of it simply waits. */
