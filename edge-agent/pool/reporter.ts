@@ -15,6 +15,7 @@ import type { Peers } from '../peers/peers.ts';
 import { type Answer, Election, type Role } from './election.ts';
 import { Heartbeat, type Vitals } from './heartbeat.ts';
 import type { Membership } from './membership.ts';
+import { Stalls } from './stalls.ts';
 import { gatherTidings, isNews, reportFields, type Tidings } from './tidings.ts';
 
 export interface ReporterParts {
@@ -53,6 +54,7 @@ export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: num
   };
   readonly #heartbeat: Heartbeat;
   readonly #wake = new Notifier();
+  readonly #stalls = new Stalls();
   readonly #sentAt = new Map<number, number>();
   #latest: { readonly pulse: Pulse; readonly sealed: Buffer; readonly issuedAt: number } | undefined;
   #reported: Tidings = { gone: [], beats: [] };
@@ -74,11 +76,9 @@ export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: num
     peers.on('found', (peer) => this.#passOn(peer));
     peers.on('message', (message) => {
       if (message.type !== 'pulse') return;
+      const arrivedAt = this.#stalls.earliestArrival(monotonicNow(), parts.timing());
       // The age is only the peer's word. A pulse that is news cannot be older than the one before it.
-      this.#hear(
-        message.body,
-        Math.max(monotonicNow() - message.ageMs, this.#latest?.issuedAt ?? Number.NEGATIVE_INFINITY),
-      );
+      this.#hear(message.body, Math.max(arrivedAt - message.ageMs, this.#latest?.issuedAt ?? Number.NEGATIVE_INFINITY));
       this.#wake.notify();
     });
   }
@@ -110,6 +110,7 @@ export class Reporter extends EventEmitter<{ pulse: [pulse: Pulse, issuedAt: num
     const forSelf = gatherTidings([], [self]);
 
     const now = monotonicNow();
+    this.#stalls.noteRunning(now, timing);
     this.#recentReports = this.#recentReports.filter((sentAt) => now - sentAt < timing.report);
     const hasBudget = this.#recentReports.length < MAX_REPORTS_PER_INTERVAL;
     const { role, send, reconnect } = this.election.step(now, {
