@@ -8,6 +8,12 @@ import type { Peer } from '../peers/peer.ts';
 import type { Peers } from '../peers/peers.ts';
 
 const RECENT_BYTES = 1024 * 1024;
+/** What holding an entry takes beside its own bytes, which for most entries is the larger part. */
+const BYTES_PER_ENTRY = 1024;
+
+function sizeOf(entry: Entry | undefined): number {
+  return BYTES_PER_ENTRY + (entry?.sealed.length ?? 0);
+}
 
 export class FeedServer {
   /** Consecutive, and ending with the replica's own entry. */
@@ -32,8 +38,8 @@ export class FeedServer {
   /** Call it with each entry that the replica applies. */
   remember(entry: Entry): void {
     this.#recent.push(entry);
-    this.#recentBytes += entry.sealed.length;
-    while (this.#recentBytes > RECENT_BYTES) this.#recentBytes -= this.#recent.shift()?.sealed.length ?? 0;
+    this.#recentBytes += sizeOf(entry);
+    while (this.#recentBytes > RECENT_BYTES) this.#recentBytes -= sizeOf(this.#recent.shift());
   }
 
   /** Call it when the replica jumps. */
