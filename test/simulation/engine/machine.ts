@@ -42,11 +42,6 @@ export abstract class Machine {
     return { what: `${this.name} will crash in ${steps} steps` };
   }
 
-  /** A quiet program takes few steps, so a crash that the storm set up can still be due long after it. */
-  callOffCrash(): void {
-    if (this.process) this.process.fuse = Number.POSITIVE_INFINITY;
-  }
-
   freeze(ms: number): Episode {
     if (this.process) this.process.frozenUntil = Math.max(this.process.frozenUntil, world.now + ms);
     return { what: `${this.name} is frozen, so its clock will leap`, end: () => {} };

@@ -64,7 +64,7 @@ export class Process {
 
   /** Comes before each thing that it does to the outside. Returns whether it lives to do it. */
   step(): boolean {
-    if (this.fuse-- <= 0) this.die('crash');
+    if (this.fuse-- <= 0 && !this.world.isCalm) this.die('crash');
     return this.isAlive;
   }
 

@@ -44,6 +44,7 @@ export interface Calm {
 
 export async function converge({ amiss, withinMs, holdMs, everyMs }: Calm): Promise<void> {
   world.note('FAULT', 'there are no more faults');
+  world.isCalm = true;
   const deadline = world.now + withinMs;
   for (let wrongAt = world.now; world.now - wrongAt < holdMs; await world.sleep(everyMs)) {
     const wrong = amiss();

@@ -33,6 +33,8 @@ export class World {
   readonly director = new Process(this, 'world');
   current = this.director;
   violation: Violation | undefined;
+  /** A quiet program takes few steps, so a crash that the storm set up would otherwise come long after it. */
+  isCalm = false;
   /** What a run got to do, so that one which tests nothing can be told from one which passes. */
   readonly reached = new Set<string>();
   readonly #agenda = new Agenda<Timer>();

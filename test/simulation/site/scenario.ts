@@ -72,7 +72,6 @@ export async function siteScenario(): Promise<void> {
   const amiss = amissAt(site, await story(site));
   await converge({ amiss, withinMs: WITHIN_MS, holdMs: timing.lease, everyMs: 2 * timing.ping });
 
-  for (const node of site.nodes) node.callOffCrash();
   site.kubernetes.changeService();
   await world.sleep(timing.reply + 1);
   const wrong = amiss();
