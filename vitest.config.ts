@@ -19,6 +19,9 @@ const CORE = [
   'test/cluster-agent/manager/objects.cluster.test.ts',
 ];
 
+/** Its fleets are the largest, and miss their deadlines if another control plane shares two cores with them. */
+const ALONE = ['test/pool/nodes.cluster.test.ts'];
+
 /** Each repeats one story with a fault at every step, which takes too long for `npm test`. */
 const EXHAUSTIVE = [
   'test/edge-agent/cache/damage.test.ts',
@@ -75,11 +78,12 @@ export default defineConfig({
           ...withCluster,
           name: 'cluster',
           include: [NEEDS_CLUSTER],
-          exclude: CORE,
+          exclude: [...CORE, ...ALONE],
           maxWorkers: 2,
           sequence: { groupOrder: 1 },
         },
       },
+      { test: { ...withCluster, name: 'alone', include: ALONE, sequence: { groupOrder: 2 } } },
     ],
   },
 });

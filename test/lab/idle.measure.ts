@@ -23,7 +23,7 @@ function poolOf(agent: boolean): PoolSpec {
 
 it('records three quiet pools', { timeout: (seconds + 300 + nodes * START_SECONDS_A_NODE) * 1000 }, async () => {
   const pools = { native: poolOf(false), default: poolOf(true), metered: poolOf(true) };
-  await using lab = await Lab.start({ name: 'idle', pools, capture: files.capture, bootsAtOnce: 6 });
+  await using lab = await Lab.start({ name: 'idle', pools, capture: files.capture, bootsAtOnce: 2 });
   await lab.cloud.operator.patchPool({ cluster: lab.cloud.name, name: 'metered', settings: { metered: true } });
   await sleep(SETTLE_MS);
 

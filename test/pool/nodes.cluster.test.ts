@@ -1,5 +1,5 @@
 // What becomes of nodes when their links or their processes fail. These stories are mostly waiting, so they are shared
-// out among pools of two, which run side by side.
+// out among pools of two, which run side by side. Three such pools are as many as two cores keep up with.
 import { describe } from 'vitest';
 import { useFleet } from '../support/fleet.ts';
 import { describeBadLinks } from './bad-links.suite.ts';
@@ -9,20 +9,19 @@ import { describeFalseBeats } from './false-beats.suite.ts';
 import { describeMetered } from './metered.suite.ts';
 import { describeCutFollower, describeCutLeader, describeDarkPool } from './relay.suite.ts';
 
-const SUITES_BY_POOL = [
-  [describeBadLinks],
-  [describeDeaths],
-  [describeMetered],
+const SUITES_BY_FLEET_AND_POOL = [
+  [[describeBadLinks], [describeDeaths], [describeMetered]],
   // Counting goes first: an agent's counters start again with it, and its uplink's do not.
-  [describeCounting, describeCutFollower],
-  [describeDarkPool],
-  [describeCutLeader, describeFalseBeats],
+  [[describeCounting, describeCutFollower], [describeDarkPool], [describeCutLeader, describeFalseBeats]],
 ];
 
-const fleet = useFleet({ nodes: 2 * SUITES_BY_POOL.length, pools: SUITES_BY_POOL.length });
-
-for (const [index, suites] of SUITES_BY_POOL.entries()) {
-  describe.concurrent('a pool', () => {
-    for (const describeSuite of suites) describeSuite(fleet, `pool-${index + 1}`);
+for (const pools of SUITES_BY_FLEET_AND_POOL) {
+  describe('in a fleet', () => {
+    const fleet = useFleet({ nodes: 2 * pools.length, pools: pools.length });
+    for (const [index, suites] of pools.entries()) {
+      describe.concurrent('a pool', () => {
+        for (const describeSuite of suites) describeSuite(fleet, `pool-${index + 1}`);
+      });
+    }
   });
 }

@@ -1,13 +1,9 @@
 // Starts the long files first, so that no run ends with one worker busy. vitest knows their times only from a last run.
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-const LONG = [
-  'edge-agent/cache/kills',
-  'simulation/simulation',
-  'cli/commands',
-  'edge-agent/upgrade/upgrades',
-  'functions/rollouts/deaths',
-].map((name) => `/test/${name}.test.ts`);
+const LONG = ['simulation/simulation', 'cli/commands', 'edge-agent/upgrade/upgrades', 'functions/enrolment/revoke'].map(
+  (name) => `/test/${name}.test.ts`,
+);
 
 function rankOf({ moduleId }: TestSpecification): number {
   const rank = LONG.findIndex((name) => moduleId.endsWith(name));
