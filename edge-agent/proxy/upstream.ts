@@ -176,7 +176,9 @@ export class Upstream {
 
   async #send(kind: Kind, request: HttpRequest, watchful: boolean): Promise<HttpResponse> {
     for (let attempt = 1; ; attempt++) {
-      const connection = await this.#connection(kind, request.signal);
+      let connection = await this.#connection(kind, request.signal);
+      // Another request may have taken its last stream meanwhile. One too many would wait for a watch to end.
+      while (!connection.hasRoom) connection = await this.#connection(kind, request.signal);
       try {
         return await connection.send(request, watchful);
       } catch (error) {
