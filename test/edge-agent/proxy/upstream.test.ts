@@ -24,7 +24,8 @@ const timing = { ...timingFor(8), report: 200, grace: 4000 };
 async function startUpstream({ pace = timing, isCut = false } = {}) {
   const [dir, authority] = [await scratchFolder(), await createAuthority('test')];
   const serving = await issue(authority, { commonName: 'server', hosts: ['127.0.0.1'] });
-  const server = createSecureServer({ ...serving, settings: { maxHeaderListSize: 2 ** 20 } });
+  const settings = { maxHeaderListSize: 2 ** 20, maxConcurrentStreams: 100 };
+  const server = createSecureServer({ ...serving, settings });
   const [streams, sockets, logged]: [ServerHttp2Stream[], Socket[], string[]] = [[], [], []];
   server.on('connection', (socket) => sockets.push(socket));
   server.on('stream', (stream) => {
@@ -80,6 +81,14 @@ it('keeps the shared connection through a request with very large headers', asyn
   for (const padding of ['', 'a'.repeat(60_000), ''])
     expect((await get({ 'x-one': padding, 'x-two': padding })).status).toBe(200);
   expect(sockets).toHaveLength(1);
+});
+
+it('answers more watches than a connection has streams, though they all come at once', async () => {
+  const { get, streams, sockets } = await startUpstream();
+  const watches = Promise.allSettled(Array.from({ length: 250 }, () => get()));
+  await expect.poll(() => streams.length).toBe(250);
+  expect((await watches).filter(({ status }) => status === 'rejected')).toEqual([]);
+  expect(sockets).toHaveLength(3);
 });
 
 describe('on a link that goes silent, at the usual intervals', () => {
