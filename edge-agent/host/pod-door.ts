@@ -51,6 +51,10 @@ export async function addLocalAddresses(addresses: readonly string[]): Promise<v
   }
 }
 
+export async function readBypassers(stateDir: string): Promise<string[]> {
+  return (await readIfPresent(join(stateDir, BYPASSERS_FILE)))?.toString().match(/.+/g) ?? [];
+}
+
 export class PodDoor {
   readonly changed = new Notifier();
   trust: PodTrust | undefined;
@@ -66,7 +70,7 @@ export class PodDoor {
     door.trust = await readPodTrust(parts.stateDir);
     door.#distrustful = await parts.store.getJson(DISTRUSTFUL_KEY, distrustfulSchema);
     await door.#renewTrust();
-    await door.#readBypassers();
+    door.#bypassers = await readBypassers(parts.stateDir);
     return door;
   }
 
@@ -87,7 +91,7 @@ export class PodDoor {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { services, pods, upstream } = this.parts;
+    const { services, pods, upstream, stateDir } = this.parts;
     const wake = new Notifier();
     let isDue = true;
     for (const { changed } of [services, pods, upstream]) {
@@ -100,16 +104,12 @@ export class PodDoor {
     while ((await wake.until(() => isDue, signal)) && !signal.aborted) {
       isDue = false;
       await this.#renewTrust();
-      await this.#readBypassers();
+      this.#bypassers = await readBypassers(stateDir);
       this.#noteDistrustful();
       const state = `${this.takesClusterIp} ${this.trust?.ca}`;
       if (state !== announced) this.changed.notify();
       announced = state;
     }
-  }
-
-  async #readBypassers(): Promise<void> {
-    this.#bypassers = (await readIfPresent(join(this.parts.stateDir, BYPASSERS_FILE)))?.toString().split('\n') ?? [];
   }
 
   #noteDistrustful(): void {

@@ -6,6 +6,7 @@ import { stringify } from 'yaml';
 import { configSchema, readConfig } from '../../../edge-agent/host/config.ts';
 import { DeviceFiles, findIdentity } from '../../../edge-agent/host/identity.ts';
 import { readLocalTrust } from '../../../edge-agent/host/local-trust.ts';
+import { BYPASSERS_FILE, readBypassers } from '../../../edge-agent/host/pod-door.ts';
 import { podTrustSchema, readPodTrust, writePodTrust } from '../../../edge-agent/host/pod-trust.ts';
 import { type Entry, Journal } from '../../../edge-agent/install/journal.ts';
 import { type Choice, readChoice, writeChoice } from '../../../edge-agent/upgrade/choice.ts';
@@ -97,6 +98,13 @@ export const agentFiles: Format[] = [
     closed: 'a shell script that no release replaces reads it',
   }),
   format({
+    name: 'list of bypassers',
+    examples: [['2'.repeat(64), '4'.repeat(64)]],
+    write: (ids) => packFolder((dir) => writeFile(join(dir, BYPASSERS_FILE), `${ids.join('\n')}\n`)),
+    read: async (bytes) => readBypassers(await unpackFolder(bytes)),
+    closed: 'a shell script that no release replaces writes it',
+  }),
+  format({
     name: "join's journal",
     examples: [JOURNAL],
     write: (entries) =>
@@ -136,5 +144,15 @@ export const agentFiles: Format[] = [
     write: (entry) => packFolder(async (dir) => (await StaticPods.open(dir)).update('till', entry)),
     read: async (bytes) => (await StaticPods.open(await unpackFolder(bytes))).entry('till'),
     next: { from: restampedIn('workloads/static-pods.json'), takenFor: { failed: [] } },
+  }),
+  format({
+    name: 'approval of a static pod',
+    examples: [{ r1: true, r2: false }],
+    write: () => packFolder(async (dir) => (await StaticPods.open(dir)).approve('till', 'r1')),
+    async read(bytes) {
+      const ledger = await StaticPods.open(await unpackFolder(bytes));
+      return { r1: await ledger.isApproved('till', 'r1'), r2: await ledger.isApproved('till', 'r2') };
+    },
+    closed: 'it holds the revision and nothing else',
   }),
 ];
