@@ -8,6 +8,9 @@ const USUAL_BYTES = 4 * 1024 * 1024;
 const BURST_BYTES = 48 * 1024 * 1024;
 const BURST_MS = 3000;
 const BYTES_PER_EVENT = 512;
+// As on the API server, a version stays good for five minutes, or for longer if few events have followed it.
+const LIFE_MS = 5 * 60_000;
+const AGELESS_EVENTS = 100;
 
 interface Kept {
   readonly change: AppliedChange;
@@ -33,7 +36,7 @@ export class History {
 
   trim(now: number): void {
     for (let [oldest] = this.#kept; oldest; [oldest] = this.#kept) {
-      if (this.#bytes <= (now - oldest.at < BURST_MS ? BURST_BYTES : USUAL_BYTES)) break;
+      if (this.#hasRoomFor(now - oldest.at)) break;
       this.#kept.shift();
       this.#bytes -= sizeOf(oldest.change);
       this.floor = oldest.change.object.resourceVersion;
@@ -50,6 +53,11 @@ export class History {
 
   allAfter(version: string): AppliedChange[] {
     return this.#kept.slice(this.#indexAfter(version)).map(({ change }) => change);
+  }
+
+  #hasRoomFor(ageMs: number): boolean {
+    if (ageMs > LIFE_MS && this.#kept.length > AGELESS_EVENTS) return false;
+    return this.#bytes <= (ageMs < BURST_MS ? BURST_BYTES : USUAL_BYTES);
   }
 
   #indexAfter(version: string): number {

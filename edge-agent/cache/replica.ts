@@ -85,13 +85,12 @@ export class Replica {
     for (const key of await this.store.keys('feed/')) this.store.delete(`feed/${key}`);
   }
 
-  /** Lets go of a burst's events even if no other comes after them. */
+  /** Lets go of old events even if no other comes after them. */
   async run(signal: AbortSignal): Promise<void> {
-    for (let seen: number | undefined; await this.changed.until(() => this.seq !== seen, signal); ) {
-      seen = this.seq;
+    while (!signal.aborted) {
+      const since = monotonicNow();
       await sleep(QUIET_MS, signal);
-      if (this.seq !== seen) continue;
-      for (const history of this.#histories) history.trim(monotonicNow());
+      for (const history of this.#histories) history.trim(since);
     }
   }
 

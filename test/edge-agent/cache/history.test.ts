@@ -42,3 +42,11 @@ it('holds a burst up to a limit, and shrinks again afterwards', () => {
   expect(history.allAfter('0').length).toBe(3);
   expect(history.floor).toBe('98');
 });
+
+it('lets go of events after five minutes, but for the last hundred', () => {
+  const history = new History('0');
+  for (let version = 1; version <= 1000; version++) history.add(changeAt(version, Buffer.from('{}')), version * 1000);
+  expect(history.floor).toBe('699');
+  history.trim(86_400_000);
+  expect(history.floor).toBe('900');
+});
