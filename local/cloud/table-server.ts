@@ -17,9 +17,14 @@ export interface TableServer extends AsyncDisposable {
 /** Without a path, the table lives in memory. */
 export type ServeTable = (path?: string) => Promise<TableServer>;
 
-// dynalite sums every answer in JavaScript, which is a quarter of its work on a large query. zlib's sum is the same.
 const besideDynalite = createRequire(createRequire(import.meta.url).resolve('dynalite'));
+
+// dynalite sums every answer in JavaScript, which is a quarter of its work on a large query. zlib's sum is the same.
 besideDynalite('buffer-crc32').unsigned = crc32;
+
+// It ends an iterator with `return`, which Level's do not have. Each query would leave one open, with its buffers.
+const { AbstractKeyIterator, AbstractValueIterator } = createRequire(besideDynalite.resolve('level'))('abstract-level');
+for (const { prototype } of [AbstractKeyIterator, AbstractValueIterator]) prototype.return = prototype.close;
 
 export const serveTable: ServeTable = async (path) => {
   const server = dynalite({ path, createTableMs: 0 });
