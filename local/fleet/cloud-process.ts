@@ -13,6 +13,9 @@ import { layoutOf } from './layout.ts';
 import type { Plan } from './plan.ts';
 import type { Site } from './site.ts';
 
+/** V8 would move each thread's young generation between 4 and 32 MB with the load, which hides a leak from the soak. */
+const STEADY_HEAP = ['--min-semi-space-size=16', '--max-semi-space-size=16'];
+
 /** Fleets that share an AWS endpoint need names of their own. */
 export function fleetNameOf({ id, shape }: Plan): string {
   return shape.awsEndpoint ? `dev-${id}` : 'dev';
@@ -63,7 +66,7 @@ export class CloudProcess implements AsyncDisposable {
       awsEndpoint: plan.shape.awsEndpoint,
     };
     await writeAtomically(layout.cloudConfig, JSON.stringify(config, undefined, 2));
-    const args = [programPath('cloud'), '--config', layout.cloudConfig];
+    const args = [...STEADY_HEAP, programPath('cloud'), '--config', layout.cloudConfig];
     const logPath = join(layout.logs, 'cloud.log');
     return this.site.adopt(new Child({ name: 'The embedded cloud', command: process.execPath, args, logPath }));
   }
