@@ -19,13 +19,18 @@ export function masked(manifest: Manifest): Manifest {
   return valueAt(secret, LAST_APPLIED) === undefined ? secret : withField(secret, LAST_APPLIED, MASK);
 }
 
-/** As kubectl would read it back: that is YAML 1.1, where a bare `yes` is not text. */
+const ESCAPED_WHEN_PRINTED = /[^\P{Cc}\n]|[\p{Bidi_Control}\u2028\u2029]/u;
+
+/**
+ * As kubectl would read it back: that is YAML 1.1, where a bare `yes` is not text. An escape keeps its meaning only
+ * between double quotes, and a block of nothing but blank lines loses its spaces.
+ */
 export function asYaml(manifest: Manifest): string {
   const document = new Document(masked(manifest), { compat: 'yaml-1.1', aliasDuplicateObjects: false });
   visit(document, {
     Scalar(_, scalar) {
-      // Printing escapes these, which keeps their meaning only between double quotes.
-      if (/[^\P{Cc}\n]|[\p{Bidi_Control}\u2028\u2029]/u.test(String(scalar.value))) scalar.type = 'QUOTE_DOUBLE';
+      const text = String(scalar.value);
+      if (ESCAPED_WHEN_PRINTED.test(text) || text.trim() === '') scalar.type = 'QUOTE_DOUBLE';
     },
   });
   return document.toString({ lineWidth: 0 }).replace(/\n$/, '');

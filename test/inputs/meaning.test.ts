@@ -1,7 +1,7 @@
 // What is written comes back from its parser, for the small languages that have no property test beside their source.
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { stringify } from 'yaml';
+import { Document, visit } from 'yaml';
 import { expandCommand, readService } from '../../edge-agent/install/unit-file.ts';
 import { continueToken, parseRead } from '../../edge-agent/proxy/reads/read.ts';
 import { amountOf } from '../../lib/addons/declarations.ts';
@@ -20,10 +20,21 @@ import { awkwardJson, awkwardText, fuzzed } from '../support/properties.ts';
 
 const name = fc.stringMatching(/^[a-z0-9]([-a-z0-9]{0,8}[a-z0-9])?$/);
 
+/** Left to itself, the library writes " \n" as a block, which in YAML means "\n". */
+function yamlOf(value) {
+  const document = new Document(value);
+  visit(document, {
+    Scalar(_, scalar) {
+      if (String(scalar.value).trim() === '') scalar.type = 'QUOTE_DOUBLE';
+    },
+  });
+  return document.toString();
+}
+
 it('a document means the same as YAML, as JSON and as indented JSON', () => {
   fc.assert(
     fc.property(awkwardJson, (value) => {
-      for (const text of [stringify({ value }), JSON.stringify({ value }), JSON.stringify({ value }, null, '\t')]) {
+      for (const text of [yamlOf({ value }), JSON.stringify({ value }), JSON.stringify({ value }, null, '\t')]) {
         expect(plainValueOf(parseDocument(text))).toEqual({ value });
       }
     }),

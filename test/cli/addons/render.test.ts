@@ -49,6 +49,7 @@ test('prints text that kubectl would read back unchanged', () => {
     e: '1:30',
     f: 'all:\n\tmake\n',
     g: '\u001b[2J\u0085',
+    h: ' \n',
     z: 'end\n\n',
   };
   expect(parse(`${printable(asYaml(configMap('c', data)))}\n`, { version: '1.1' }).data).toEqual(data);
