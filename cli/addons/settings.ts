@@ -7,10 +7,11 @@ import {
 } from '../../cluster-agent/manager/addon-resource.ts';
 import { TARGET } from '../../cluster-agent/state/target.ts';
 import { admit, describeDeclaration, refusal } from '../../lib/addons/declarations.ts';
-import { lookUp, quoted, suggestion } from '../../lib/addons/names.ts';
+import { quoted, suggestion } from '../../lib/addons/names.ts';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { hasStatus } from '../../lib/kube/status.ts';
 import { InputError } from '../../lib/runtime/errors.ts';
+import { lookUp } from '../../lib/runtime/records.ts';
 import { monotonicNow, sleep } from '../../lib/runtime/tasks.ts';
 import { confirm } from '../fleet.ts';
 import { note, print, printJson, table } from '../output.ts';

@@ -15,6 +15,7 @@ import type { SigningKey } from '../../lib/protocol/releases/keys.ts';
 import { identityOf } from '../../lib/protocol/releases/manifest.ts';
 import { agentChangesOf } from '../../lib/protocol/versions/agent-offers.ts';
 import { changesOf } from '../../lib/protocol/versions/offers.ts';
+import { lookUp } from '../../lib/runtime/records.ts';
 import { sizeText } from '../../lib/runtime/size-text.ts';
 import { confirm, connect } from '../fleet.ts';
 import type { KeyOptions } from '../keys.ts';
@@ -51,7 +52,7 @@ function preview(published: ListView | undefined, draft: ListDraft): string[] {
   const changes = [...changesOf(channels).map(changeText), ...agentChangesOf(agents).map(agentChangeText)];
   const dropped = Object.entries(published?.channels ?? {}).flatMap(([channel, offers]) =>
     Object.keys(offers)
-      .filter((minor) => !channels[channel] || !(channels[channel][minor] ?? channels.stable?.[minor]))
+      .filter((minor) => !lookUp(channels, channel) || !(channels[channel]?.[minor] ?? channels.stable?.[minor]))
       .map((minor) => `${channel} ${minor}: no longer offered`),
   );
   const image = draft.updater?.image;

@@ -1,4 +1,5 @@
 // Reads a service's command line as systemd would, from the text of its unit file and drop-ins.
+import { lookUp } from '../../lib/runtime/records.ts';
 
 export interface Service {
   /** Each as it is written, with its variables unexpanded. */
@@ -67,8 +68,8 @@ export function readEnvironmentFile(text: string): Record<string, string> {
 export function expandCommand(command: string, environment: Readonly<Record<string, string>>): string[] {
   return wordsOf(command).flatMap((word) => {
     const whole = /^\$(\w+)$/.exec(word)?.[1];
-    if (whole) return wordsOf(environment[whole] ?? '');
-    return word.replace(/\$\{(\w+)\}/g, (_, name: string) => environment[name] ?? '');
+    if (whole) return wordsOf(lookUp(environment, whole) ?? '');
+    return word.replace(/\$\{(\w+)\}/g, (_, name: string) => lookUp(environment, name) ?? '');
   });
 }
 

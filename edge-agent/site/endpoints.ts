@@ -5,6 +5,7 @@ import { createHash } from 'node:crypto';
 import { isIP } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../../lib/kube/object.ts';
+import { lookUp } from '../../lib/runtime/records.ts';
 import { type Endpoint, type Service, type Slice, serviceKeyOf, serviceOf, sliceOf } from '../filters/objects.ts';
 import { oncePerObject, rewritten, type Stage } from '../filters/stage.ts';
 import type { SitePod } from './announcement.ts';
@@ -41,7 +42,7 @@ function corrected(
   if (targetRef?.kind !== 'Pod') return endpoint;
   const isServing = (conditions?.serving ?? conditions?.ready) !== false;
   // A member speaks only for the endpoints that the cloud has placed on it.
-  const pod = Object.hasOwn(truth.pods, nodeName) && truth.pods[nodeName]?.find(({ uid }) => uid === targetRef.uid);
+  const pod = lookUp(truth.pods, nodeName)?.find(({ uid }) => uid === targetRef.uid);
   if (!pod) return truth.dead.includes(nodeName) && isServing ? undefined : endpoint;
   const address = addressFor(pod, slice);
   if (!address) return isServing ? undefined : endpoint;

@@ -1,6 +1,6 @@
 // The pure decision: a cluster's next atlas, from its last one and from all that is known now.
 import type { Cidr } from '../../lib/protocol/network/ranges.ts';
-import { settingFor } from '../../lib/protocol/network/settings.ts';
+import { lookUp } from '../../lib/runtime/records.ts';
 import { type Atlas, type Chart, canonical, digestOf, type Neighbour, type Site, type Survey } from './atlas.ts';
 import type { Declaration } from './items.ts';
 import { isPublic, Maps } from './maps.ts';
@@ -56,7 +56,7 @@ function rangesByHand(pools: readonly PoolFacts[]): Map<string, Cidr[]> {
   return new Map(
     pools.flatMap(({ members, settings }) =>
       members.flatMap(({ node }): [string, Cidr[]][] => {
-        const ranges = settingFor(settings.podRanges, node);
+        const ranges = lookUp(settings.podRanges, node);
         return ranges ? [[node, ranges]] : [];
       }),
     ),

@@ -1,8 +1,9 @@
 // One pool's part of the atlas: its nodes' addresses and ranges, and its gateways.
 import type { Gateway, MapNode } from '../../lib/protocol/network/map.ts';
 import { type Cidr, isWithin, mergeRanges } from '../../lib/protocol/network/ranges.ts';
-import { type NetworkSettings, settingFor } from '../../lib/protocol/network/settings.ts';
+import type { NetworkSettings } from '../../lib/protocol/network/settings.ts';
 import type { Member } from '../../lib/protocol/roster.ts';
+import { lookUp } from '../../lib/runtime/records.ts';
 import type { Verdict } from '../pools/items.ts';
 import type { Interior, Site } from './atlas.ts';
 import { addressNodes } from './blocks.ts';
@@ -38,7 +39,7 @@ function publicAddressOf(
   report: DeviceReport,
   around: Surroundings,
 ): string | undefined {
-  const setting = settingFor(pool.settings.publicAddresses, node);
+  const setting = lookUp(pool.settings.publicAddresses, node);
   if (setting !== 'auto') return setting;
   const external = around.externalAddresses.get(node)?.find((address) => !isWithin(address, [around.overlay]));
   const learned = report.publicAddress ?? external;

@@ -2,7 +2,7 @@
 // and the operator outranks the cluster's users.
 import type { Addon } from '../protocol/releases/addon.ts';
 import type { Release } from '../protocol/releases/bundle.ts';
-import { lookUp } from './names.ts';
+import { lookUp } from '../runtime/records.ts';
 import { checkSettings, type Settings } from './settings.ts';
 
 export interface Wishes {

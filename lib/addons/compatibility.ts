@@ -3,7 +3,7 @@ import semver from 'semver';
 import { z } from 'zod';
 import type { Release } from '../protocol/releases/bundle.ts';
 import { isPrerelease, minorOf, releaseVersionSchema } from '../protocol/releases/versions.ts';
-import { lookUp } from './names.ts';
+import { lookUp } from '../runtime/records.ts';
 
 /** All that the check needs of a release: for each add-on, its parameters' types. It is small enough to store. */
 export const outlineSchema = z.object({

@@ -4,8 +4,8 @@ import type { Addon, Hole, Reference, Scalar, Steps, Template } from '../protoco
 import { type Manifest, withField } from '../protocol/releases/manifest.ts';
 import { minorOf } from '../protocol/releases/versions.ts';
 import { InputError } from '../runtime/errors.ts';
+import { lookUp } from '../runtime/records.ts';
 import { admit, refusal } from './declarations.ts';
-import { lookUp } from './names.ts';
 
 /** A CronJob's name, or a StatefulSet's, can be no longer. */
 const MAX_COPY_NAME = 52;

@@ -1,6 +1,7 @@
 // What is known about Kubernetes' own kinds without asking a cluster.
 import { isJsonList, isJsonObject, type Json, type Path, valueAt } from '../protocol/releases/json.ts';
 import { groupKindOf, type Manifest } from '../protocol/releases/manifest.ts';
+import { lookUp } from '../runtime/records.ts';
 
 export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
 
@@ -33,7 +34,7 @@ const POD_PATHS: Readonly<Record<string, Path>> = {
 
 export function isBuiltInClusterScoped({ apiVersion, kind }: Manifest): boolean {
   const group = apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
-  return Object.hasOwn(CLUSTER_SCOPED, group) && Boolean(CLUSTER_SCOPED[group]?.test(kind));
+  return Boolean(lookUp(CLUSTER_SCOPED, group)?.test(kind));
 }
 
 /** For a CRD: the kind that it defines, as `groupKindOf` spells it. */
@@ -45,7 +46,7 @@ export function kindDefinedBy(manifest: Manifest): string | undefined {
 /** For a workload: where its pod's `metadata` and `spec` are. */
 export function podPathOf(manifest: Manifest): Path | undefined {
   const kind = groupKindOf(manifest);
-  return Object.hasOwn(POD_PATHS, kind) ? POD_PATHS[kind] : undefined;
+  return lookUp(POD_PATHS, kind);
 }
 
 export function listAt(root: Json | undefined, path: Path): readonly Json[] {

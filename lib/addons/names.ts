@@ -1,10 +1,5 @@
-// Looking up names that users typed, and suggesting what they meant.
+// Quotes names that users typed, and suggests what they meant.
 import { nearestName } from '../runtime/spelling.ts';
-
-/** Never finds what every object inherits, such as `constructor`. */
-export function lookUp<T>(record: Readonly<Record<string, T>> | undefined, name: string): T | undefined {
-  return record && Object.hasOwn(record, name) ? record[name] : undefined;
-}
 
 /** A sentence to follow the news that a name is unknown. */
 export function suggestion(given: string, known: readonly string[]): string {

@@ -3,9 +3,10 @@ import { type Labels, matchesLabels, parseLabelSelector } from '../kube/selector
 import type { Release } from '../protocol/releases/bundle.ts';
 import { identityOf, type Manifest } from '../protocol/releases/manifest.ts';
 import { InputError } from '../runtime/errors.ts';
+import { lookUp } from '../runtime/records.ts';
 import { type Choice, choose, type Wishes } from './choices.ts';
 import { type ClusterFacts, fill, type Values } from './fill.ts';
-import { lookUp, quoted, suggestion } from './names.ts';
+import { quoted, suggestion } from './names.ts';
 import type { Settings } from './settings.ts';
 
 export interface PoolFacts {

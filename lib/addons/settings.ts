@@ -1,8 +1,9 @@
 // What a cluster's users may say about an add-on: whether it is on, and its declared parameters.
 import type { Addon, Scalar } from '../protocol/releases/addon.ts';
 import { isJsonObject } from '../protocol/releases/json.ts';
+import { lookUp } from '../runtime/records.ts';
 import { admit, refusal } from './declarations.ts';
-import { lookUp, quoted, suggestion } from './names.ts';
+import { quoted, suggestion } from './names.ts';
 
 const MAX_PROBLEMS = 5;
 

@@ -1,5 +1,6 @@
 // Applies and makes the patches by which the status of a Pod or a Node is written.
 import { isDeepStrictEqual } from 'node:util';
+import { lookUp } from '../runtime/records.ts';
 
 export type JsonObject = { readonly [name: string]: unknown };
 
@@ -14,11 +15,6 @@ const MERGE_KEYS = new Map([
 
 export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-/** A label may be called `constructor`. */
-function memberOf(object: JsonObject, name: string): unknown {
-  return Object.hasOwn(object, name) ? object[name] : undefined;
 }
 
 function objectsIn(list: unknown): JsonObject[] {
@@ -82,7 +78,7 @@ export function applyPatch(object: JsonObject, patch: JsonObject, type: 'strateg
   const names = Object.keys(patch).map((name) => (strategic ? name.replace(/^\$setElementOrder\//, '') : name));
   for (const name of new Set(names)) {
     if (strategic && name.startsWith('$')) continue;
-    const [held, change] = [result.get(name), memberOf(patch, name)];
+    const [held, change] = [result.get(name), lookUp(patch, name)];
     const key = strategic ? MERGE_KEYS.get(name) : undefined;
     if (change === null) result.delete(name);
     else if (key && Array.isArray(change ?? held))
@@ -112,7 +108,7 @@ function conditionsPatch(from: unknown, to: unknown): JsonObject[] {
 export function makePatch(from: JsonObject, to: JsonObject): JsonObject {
   const patch = new Map<string, unknown>();
   for (const name of new Set([...Object.keys(from), ...Object.keys(to)])) {
-    const [before, after] = [memberOf(from, name), memberOf(to, name)];
+    const [before, after] = [lookUp(from, name), lookUp(to, name)];
     if (isDeepStrictEqual(before, after)) continue;
     if (after === undefined) patch.set(name, null);
     else if (isJsonObject(after)) patch.set(name, makePatch(isJsonObject(before) ? before : {}, after));

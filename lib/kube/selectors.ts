@@ -1,4 +1,5 @@
 // Label and field selectors, with the API server's grammar.
+import { lookUp } from '../runtime/records.ts';
 import { badRequest } from './status.ts';
 
 export type Labels = Readonly<Record<string, string>>;
@@ -74,7 +75,7 @@ export function parseLabelSelector(selector: string): LabelRequirement[] {
 
 export function matchesLabels(requirements: readonly LabelRequirement[], labels: Labels): boolean {
   return requirements.every(({ key, operator, values }) => {
-    const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+    const value = lookUp(labels, key);
     if (value === undefined) return operator === 'absent' || operator === 'notin';
     if (operator === 'exists' || operator === 'absent') return operator === 'exists';
     if (operator === 'in' || operator === 'notin') return values.includes(value) === (operator === 'in');

@@ -4,6 +4,7 @@ import { CRD } from '../../../lib/addons/kinds.ts';
 import { valueAt } from '../../../lib/protocol/releases/json.ts';
 import { groupKindOf } from '../../../lib/protocol/releases/manifest.ts';
 import { UPGRADE_ANNOTATION } from '../../../lib/protocol/workloads/offers.ts';
+import { lookUp } from '../../../lib/runtime/records.ts';
 import type { LiveObject } from '../../kube/objects.ts';
 import type { State } from '../../state/status.ts';
 import { JOB } from '../objects/policy.ts';
@@ -136,7 +137,7 @@ const BY_KIND: Readonly<Record<string, (live: LiveObject) => Health>> = {
 };
 
 export function healthByStatus(live: LiveObject): Health {
-  return (BY_KIND[groupKindOf(live)] ?? byConvention)(live);
+  return (lookUp(BY_KIND, groupKindOf(live)) ?? byConvention)(live);
 }
 
 const WORST_FIRST = ['failed', 'progressing', 'offline', 'healthy'] as const;

@@ -3,6 +3,7 @@
 import { CRD } from '../../../lib/addons/kinds.ts';
 import { isJsonList, type Json, valueAt } from '../../../lib/protocol/releases/json.ts';
 import { annotationOf, groupKindOf, type Manifest } from '../../../lib/protocol/releases/manifest.ts';
+import { lookUp } from '../../../lib/runtime/records.ts';
 import { groupOf, type ObjectRef } from '../../kube/objects.ts';
 
 type Type = Pick<ObjectRef, 'apiVersion' | 'kind'>;
@@ -39,7 +40,7 @@ const PROTECTED = new Set(['Namespace', CRD, 'PersistentVolume', 'PersistentVolu
 export function stageOf(type: Type): Stage {
   const group = groupOf(type.apiVersion);
   const byDefault = BUILT_IN_GROUP.test(group) ? 'settings' : 'custom';
-  return STAGE_OF_KIND[groupKindOf(type)] ?? STAGE_OF_GROUP[group] ?? byDefault;
+  return lookUp(STAGE_OF_KIND, groupKindOf(type)) ?? lookUp(STAGE_OF_GROUP, group) ?? byDefault;
 }
 
 export function isCreateOnly(manifest: Manifest): boolean {

@@ -1,5 +1,6 @@
 // Whether the next boot starts the agent, the runtime and a kubelet that uses the agent.
 import { basename } from 'node:path';
+import { lookUp } from '../../../lib/runtime/records.ts';
 import { kubeletKubeconfigPath } from '../../host/local-trust.ts';
 import { exists } from '../../install/files.ts';
 import type { Host } from '../../install/host.ts';
@@ -46,7 +47,7 @@ async function troublesOfUnit(host: Host, name: string, severity = fail): Promis
 async function troublesOfRuntime({ host, kubelet }: Evidence): Promise<Finding[]> {
   const socket = (await kubelet().catch(() => undefined))?.runtimeSocket;
   if (!socket) return [unknown("kubelet's runtime is not known", "Ask as root, once kubelet's settings can be read.")];
-  const name = RUNTIME_UNITS[basename(socket)];
+  const name = lookUp(RUNTIME_UNITS, basename(socket));
   if (name && (await unitOf(host, name)).isLoaded) return troublesOfUnit(host, name);
   return [skipped(`No known unit serves ${socket}. See for yourself that the runtime starts at boot`)];
 }

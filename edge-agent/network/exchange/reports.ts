@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { NodeEndpoint } from '../../../lib/protocol/network/map.ts';
 import { MAX_PROBLEM_LENGTH, MAX_PROBLEMS, type NodeReport } from '../../../lib/protocol/network/messages.ts';
 import { isWithin, PRIVATE_RANGES } from '../../../lib/protocol/network/ranges.ts';
-import { settingFor } from '../../../lib/protocol/network/settings.ts';
+import { lookUp } from '../../../lib/runtime/records.ts';
 import { Backoff, sleep } from '../../../lib/runtime/tasks.ts';
 import type { NetworkStatus } from '../status.ts';
 import type { PoolLink } from './link.ts';
@@ -21,7 +21,7 @@ export function reportOf(
   endpoint: NodeEndpoint,
   status: NetworkStatus,
 ): NodeReport {
-  const setting = settingFor(membership.roster.settings.network?.publicAddresses ?? {}, identity.enrolment.node);
+  const setting = lookUp(membership.roster.settings.network?.publicAddresses ?? {}, identity.enrolment.node);
   return {
     endpoint,
     publicAddress: setting === 'auto' ? ownPublicAddress() : undefined,

@@ -1,6 +1,7 @@
 // Works out, from the map and from what this node has learned, the facts that every part of the plan needs.
 import { type Gateway, type MapNode, type NetworkMap, poolId } from '../../../lib/protocol/network/map.ts';
 import { type Cidr, mergeRanges, subtractRanges } from '../../../lib/protocol/network/ranges.ts';
+import { lookUp } from '../../../lib/runtime/records.ts';
 import { RESERVED_RANGE } from '../names.ts';
 
 export interface HostFacts {
@@ -61,7 +62,9 @@ export function situationOf(node: string, map: NetworkMap, known: Knowledge, hos
   const self = map.nodes.find((each) => each.node === node);
   if (!self) return undefined;
   const local = mergeRanges(map.nodes.flatMap(rangesOfNode));
-  const others = map.nodes.filter((each) => each !== self).map((each) => ({ ...each, lan: lanOf(known, each.node) }));
+  const others = map.nodes
+    .filter((each) => each !== self)
+    .map((each) => ({ ...each, lan: lookUp(known.lan, each.node) }));
   const farEnds = map.remotes.flatMap(({ gateways }) => gateways.flatMap(({ publicAddress }) => publicAddress ?? []));
   const spared = [...local, ...host.lanRanges, ...others.flatMap(({ lan }) => lan ?? []), ...farEnds, ...NEVER_ROUTED];
   const direct = new Set(map.remotes.filter(({ gateways }) => gateways.length > 0).map(poolId));
@@ -77,9 +80,4 @@ export function situationOf(node: string, map: NetworkMap, known: Knowledge, hos
       spared,
     ),
   };
-}
-
-/** A node may be called "constructor". */
-function lanOf({ lan }: Knowledge, node: string): string | undefined {
-  return Object.hasOwn(lan, node) ? lan[node] : undefined;
 }

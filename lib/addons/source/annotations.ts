@@ -1,6 +1,7 @@
 // The annotations by which an author tells Rockpool how to treat one object.
 import { isJsonObject } from '../../protocol/releases/json.ts';
-import { lookUp, suggestion } from '../names.ts';
+import { lookUp } from '../../runtime/records.ts';
+import { suggestion } from '../names.ts';
 import type { SourceObject } from './manifests.ts';
 import type { Mistakes } from './mistakes.ts';
 

@@ -1,8 +1,8 @@
 // Gives each object its namespace, and keeps add-ons out of those that are not theirs.
 import { valueAt } from '../../protocol/releases/json.ts';
 import { groupKindOf, type Manifest, withField } from '../../protocol/releases/manifest.ts';
+import { lookUp } from '../../runtime/records.ts';
 import { isBuiltInClusterScoped, kindDefinedBy } from '../kinds.ts';
-import { lookUp } from '../names.ts';
 import type { Draft } from './draft.ts';
 import type { SourceObject } from './manifests.ts';
 import type { Mistakes } from './mistakes.ts';

@@ -6,7 +6,7 @@ import { z } from 'zod';
 import type { Declaration, Hole, Reference } from '../../protocol/releases/addon.ts';
 import { valueAt } from '../../protocol/releases/json.ts';
 import type { Manifest } from '../../protocol/releases/manifest.ts';
-import { lookUp } from '../names.ts';
+import { lookUp } from '../../runtime/records.ts';
 import {
   type Container,
   containersOf,

@@ -91,8 +91,3 @@ export function patchedNetwork(
   if (error) throw new InputError(`The pool's network settings would not be valid: ${describeIssues(error)}.`);
   return JSON.stringify(data) === JSON.stringify(DEFAULT_NETWORK_SETTINGS) ? undefined : data;
 }
-
-/** A node may be called "constructor". */
-export function settingFor<T>(settings: Readonly<Record<string, T>>, node: string): T | undefined {
-  return Object.hasOwn(settings, node) ? settings[node] : undefined;
-}

@@ -1,6 +1,7 @@
 // The part of a version list that says which agent each channel offers. It is signed by itself as well, so that a node
 // learns its version from a few hundred bytes, however large the whole list is.
 import { z } from 'zod';
+import { lookUp } from '../../runtime/records.ts';
 import { channelNameSchema, DEFAULT_CHANNEL } from './channel.ts';
 import type { SigningKey } from './keys.ts';
 import { digestSchema, MAX_SIGNED_BYTES, type Opened, openList, sealFile } from './signed-file.ts';
@@ -42,7 +43,7 @@ export function openAgentList(bytes: Buffer, pinned: readonly string[]): OpenedA
 
 /** A channel that has no line of its own follows the default one. */
 export function onChannel<Line>(lines: Readonly<Record<string, Line>>, channel = DEFAULT_CHANNEL): Line | undefined {
-  return lines[Object.hasOwn(lines, channel) ? channel : DEFAULT_CHANNEL];
+  return lookUp(lines, channel) ?? lines[DEFAULT_CHANNEL];
 }
 
 /** `nodeVersion` is as in `process.versions.node`. */

@@ -1,5 +1,6 @@
 // JSON that keeps Kubernetes' 64-bit integers, which a JavaScript number would round.
 import { randomUUID } from 'node:crypto';
+import { lookUp } from '../../runtime/records.ts';
 
 /** An integer is a `bigint` only if a `number` cannot hold it. */
 export type Json = null | boolean | number | bigint | string | readonly Json[] | JsonObject;
@@ -40,7 +41,7 @@ export function valueAt(root: Json | undefined, path: Path): Json | undefined {
   let at = root;
   for (const key of path) {
     if (isJsonList(at)) at = typeof key === 'number' ? at[key] : undefined;
-    else at = isJsonObject(at) && Object.hasOwn(at, key) ? at[key] : undefined;
+    else at = isJsonObject(at) ? lookUp(at, String(key)) : undefined;
   }
   return at;
 }

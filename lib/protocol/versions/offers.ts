@@ -1,4 +1,5 @@
 // Works out each line's `previous` release. The CLI does it to sign a list, and the cloud again to check it.
+import { lookUp } from '../../runtime/records.ts';
 import type { BundleRef } from '../releases/bundle.ts';
 import { DEFAULT_CHANNEL, type Offer, type VersionList } from '../releases/version-list.ts';
 import type { Take } from './assignment.ts';
@@ -23,8 +24,7 @@ export function sideOf(channels: Channels, side: Take): Baseline {
 }
 
 function releaseFor(releases: Baseline, channel: string, minor: string): BundleRef | undefined {
-  const own = Object.hasOwn(releases, channel) ? releases[channel]?.[minor] : undefined;
-  return own ?? releases[DEFAULT_CHANNEL]?.[minor];
+  return lookUp(releases, channel)?.[minor] ?? releases[DEFAULT_CHANNEL]?.[minor];
 }
 
 /**

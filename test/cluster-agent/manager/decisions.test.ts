@@ -51,6 +51,7 @@ test.each([
   ['progressing', 'example.test/v1', 'Widget', {}, condition('Ready', 'False')],
   ['progressing', 'example.test/v1', 'Widget', {}, condition('Ready', 'True', { observedGeneration: 1 })],
   ['failed', 'example.test/v1', 'Widget', {}, condition('Stalled', 'True')],
+  ['healthy', 'v1', 'constructor', {}, {}],
 ])('%s: %s %s with %j and %j', (state, apiVersion, kind, spec, status) => {
   expect(healthByStatus({ apiVersion, kind, metadata: { name: 'x', generation: 2 }, spec, status }).state).toBe(state);
 });

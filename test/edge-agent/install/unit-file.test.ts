@@ -28,6 +28,11 @@ describe('reading a unit', () => {
     expect(expandCommand(`/k $A ${braced} $NONE`, { A: '1 "2 3"' })).toEqual(['/k', '1', '2 3', '--b=1 "2 3"']);
   });
 
+  it('has no value for a variable that is named like a member of every object', () => {
+    const braced = ['--b=$', '{constructor}'].join('');
+    expect(expandCommand(`/k $__proto__ $toString ${braced}`, {})).toEqual(['/k', '--b=']);
+  });
+
   it('finds a flag in each of its spellings', () => {
     const args = ['--cluster-dns=a', '--cluster-dns-x=no', '--cluster_dns', 'b', '--cluster-dns='];
     expect(flagValues(args, 'cluster-dns')).toEqual(['a', 'b', '']);
